@@ -1,0 +1,1 @@
+"""Infer the Milky Way's structure from data, with honest uncertainties."""

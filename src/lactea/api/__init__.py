@@ -1,0 +1,1 @@
+"""The public verbs: read the input, run an analysis, attach units."""

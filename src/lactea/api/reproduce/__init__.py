@@ -1,0 +1,1 @@
+"""Recompute a paper's tables beside the published values."""

@@ -1,0 +1,1 @@
+"""Deprojection of the inner Galaxy."""

@@ -1,0 +1,1 @@
+"""Priors, noise models, optimisers, samplers and evidence, with no astronomy."""

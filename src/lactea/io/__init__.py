@@ -1,0 +1,1 @@
+"""Files and astropy objects to plain arrays, and results back to files."""

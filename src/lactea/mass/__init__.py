@@ -1,0 +1,1 @@
+"""Mass models fitted to kinematic data."""

@@ -1,0 +1,1 @@
+"""Summaries and figures, drawn from values already computed."""

@@ -1,0 +1,1 @@
+"""What the Sun sees, each with its likelihood."""

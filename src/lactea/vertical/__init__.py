@@ -1,0 +1,1 @@
+"""The disc's vertical structure from star counts."""
