@@ -1,0 +1,107 @@
+"""The one place that decides where independent tasks run: on this machine, or on a Dask cluster.
+
+Analyses see only `concurrent.futures.Executor`. A task must be a picklable function of its arguments
+with no side effects, because Dask repeats the tasks of a worker that dies.
+"""
+
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import contextmanager
+from importlib.metadata import PackageNotFoundError, version
+from multiprocessing import get_context
+
+from lactea.errors import InputError
+from lactea.progress import log
+
+CONNECT_SECONDS = 10
+MOST_DEFAULT_WORKERS = 8
+"""Each worker holds a task's memory, so a large machine is used in full only on request."""
+
+
+@contextmanager
+def open_executor(
+    cluster: str | Executor | None = None, *, workers: int | None = None, processes: bool = False
+) -> Iterator[Executor]:
+    """An executor for the length of a `with` block. Leaving the block drops the tasks not yet begun.
+
+    Args:
+        cluster: A Dask scheduler's address, or the caller's own executor (which is left open).
+            Without one, tasks run on this machine.
+        workers: How many local tasks run at once; by default one per core, up to 8.
+        processes: Use local processes, not threads. They pay for their imports again, and a script
+            that uses them needs an `if __name__ == "__main__":` guard, so ask for them only when
+            tasks hold the interpreter lock for seconds.
+    """
+    if workers is not None and workers < 1:
+        raise InputError(f"workers must be at least 1, not {workers}")
+    if isinstance(cluster, Executor):
+        yield cluster
+    elif cluster is not None:
+        with _dask_executor(cluster) as executor:
+            yield executor
+    else:
+        pool = _local_pool(workers or min(_cores(), MOST_DEFAULT_WORKERS), processes)
+        try:
+            yield pool
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def _cores() -> int:
+    """The cores that this process may use, which a batch scheduler often limits."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _local_pool(workers: int, processes: bool) -> Executor:
+    if processes and workers > 1:
+        # Forking would deadlock on the threads that JAX and Arrow start.
+        return ProcessPoolExecutor(workers, mp_context=get_context("spawn"))
+    return ThreadPoolExecutor(workers, thread_name_prefix="lactea")
+
+
+@contextmanager
+def _dask_executor(address: str) -> Iterator[Executor]:
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError:
+        raise InputError("--cluster needs Dask: pip install 'lactea[cluster]'") from None
+    if not address.strip():
+        raise InputError("--cluster needs a Dask scheduler's address, such as tcp://127.0.0.1:8786")
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler answers at '{address}': {str(error).splitlines()[0]}") from None
+    with client:
+        _check_workers(client.run(_probe()), address)
+        try:
+            yield client.get_executor(pure=False)
+        except KilledWorker:
+            raise InputError(
+                f"one task killed several workers of {address} in a row; give the workers more memory"
+            ) from None
+
+
+def _probe() -> Callable[[], str | None]:
+    """A function that reports lactea's version. Being local, it reaches workers that lack lactea."""
+
+    def installed_version() -> str | None:
+        try:
+            return version("lactea")
+        except PackageNotFoundError:
+            return None
+
+    return installed_version
+
+
+def _check_workers(versions: dict[str, str | None], address: str) -> None:
+    """Refuse workers that would run other code than ours, since results record only our version."""
+    ours = version("lactea")
+    for worker, theirs in versions.items():
+        if theirs != ours:
+            found = f"has lactea {theirs}" if theirs else "does not have lactea"
+            raise InputError(f"Dask worker {worker} {found}; install lactea {ours} on every worker")
+    if versions:
+        log.info("Running on %d Dask workers at %s", len(versions), address)
+    else:
+        log.warning("The Dask cluster at %s has no workers yet; waiting for one to join", address)
