@@ -1,0 +1,83 @@
+"""What importance weights say: the evidence, its error, and whether to believe either."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lactea.result import Floats
+
+PARETO_LIMIT = 0.7
+"""Above this Pareto k, an importance estimate and its error bar cannot be trusted."""
+
+
+def log_sum_exp(values: Floats, axis: int = -1) -> Floats:
+    """ln sum exp along an axis. Importing SciPy's takes longer than several whole fits."""
+    peak = np.max(values, axis=axis, keepdims=True)
+    peak = np.where(np.isfinite(peak), peak, 0.0)
+    with np.errstate(divide="ignore"):
+        return np.log(np.exp(values - peak).sum(axis=axis)) + peak.squeeze(axis)
+
+
+def normalise(log_weights: Floats) -> Floats:
+    """Weights that sum to one. At least one log weight must be finite."""
+    weights = np.exp(log_weights - log_weights.max())
+    return weights / weights.sum()
+
+
+def effective_size(log_weights: Floats) -> float:
+    """Kish's effective sample size, (sum w)^2 / sum w^2; zero if every weight is."""
+    if not np.isfinite(log_weights).any():
+        return 0.0
+    weights = normalise(log_weights)
+    return float(1 / (weights @ weights))
+
+
+def ln_evidence(log_weights: Floats) -> tuple[float, float]:
+    """ln of the mean weight, and its standard error, for independent draws. Zero weights count as draws."""
+    count = len(log_weights)
+    size = effective_size(log_weights)
+    if size == 0:
+        return -np.inf, np.inf
+    error = np.sqrt(max(count / size - 1, 0.0) / (count - 1))
+    return float(log_sum_exp(log_weights) - np.log(count)), float(error)
+
+
+def pareto_k(log_weights: Floats) -> float:
+    """The shape of a generalised Pareto distribution fitted to the largest weights.
+
+    The weights have a finite variance for k < 0.5, and a finite mean for k < 1. The tail's length and the
+    weak prior are those of Vehtari et al. 2024, and the estimator that of Zhang & Stephens 2009.
+    """
+    ordered = np.sort(log_weights[np.isfinite(log_weights)])
+    length = int(min(len(ordered) / 5, 3 * np.sqrt(len(ordered))))
+    if length < 5:
+        return np.inf
+    tail = np.exp(ordered[-length - 1 :] - ordered[-1])
+    excess = tail[1:] - tail[0]
+    quartile = excess[int(length / 4 + 0.5) - 1]
+    if quartile < 1e-12:  # Either the largest weights are all equal, or a few of them dwarf the rest.
+        return -np.inf if tail[0] > 0.5 else np.inf
+    nodes = 30 + int(np.sqrt(length))
+    rates = 1 / excess[-1] + (1 - np.sqrt(nodes / (np.arange(nodes) + 0.5))) / (3 * quartile)
+    shapes = np.log1p(-rates[:, None] * excess).mean(axis=1)
+    rate = normalise(length * (np.log(-rates / shapes) - shapes - 1)) @ rates
+    return float((np.log1p(-rate * excess).sum() + 10 * 0.5) / (length + 10))
+
+
+def resample(log_weights: Floats, size: int, rng: np.random.Generator) -> NDArray[np.intp]:
+    """The indices of `size` equally weighted draws, by systematic resampling, in random order."""
+    cumulative = np.cumsum(normalise(log_weights))
+    ticks = (rng.random() + np.arange(size)) / size * cumulative[-1]
+    return rng.permutation(np.searchsorted(cumulative, ticks))
+
+
+def next_power(log_weights: Floats, fraction: float, limit: float = 1.0) -> float:
+    """The largest power of the weights, up to `limit`, that leaves `fraction` of the live ones effective."""
+    finite = log_weights[np.isfinite(log_weights)]
+    wanted = fraction * len(finite)
+    if effective_size(limit * finite) >= wanted:
+        return limit
+    low, high = min(limit, 0.1 / np.ptp(finite)), limit
+    while high > 1.02 * low:
+        middle = np.sqrt(low * high)
+        low, high = (middle, high) if effective_size(middle * finite) >= wanted else (low, middle)
+    return float(low)
