@@ -1,0 +1,43 @@
+"""Smooth functions of radius, held as Chebyshev series in ln R."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from lactea.result import Floats
+
+
+@dataclass(frozen=True)
+class RadialGrid:
+    """The radii at which to compute a function so that it can be interpolated from `inner` to `outer`."""
+
+    inner: float
+    outer: float
+    nodes_per_e_fold: float = 5.0
+
+    @cached_property
+    def _angles(self) -> Floats:
+        count = int(np.ceil(self.nodes_per_e_fold * np.log(self.outer / self.inner)))
+        return np.pi * (np.arange(count) + 0.5) / count
+
+    @cached_property
+    def radii(self) -> Floats:
+        return self.inner * (self.outer / self.inner) ** ((1 + np.cos(self._angles)) / 2)
+
+    def series(self, values: Array) -> Array:
+        """The coefficients of the function that takes `values` at `radii`."""
+        orders = np.arange(len(self._angles))[:, None]
+        return jnp.asarray(np.where(orders, 2, 1) * np.cos(orders * self._angles) / len(orders)) @ values
+
+    def evaluate(self, series: Array, R: ArrayLike) -> Array:
+        """The function at R, held constant beyond the grid's ends."""
+        x = jnp.clip(2 * jnp.log(jnp.asarray(R) / self.inner) / np.log(self.outer / self.inner) - 1, -1, 1)
+        later, last, twice = jnp.zeros_like(x), jnp.zeros_like(x), 2 * x
+        first, *rest = jnp.unstack(series)
+        for coefficient in reversed(rest):
+            later, last = last, coefficient - later + twice * last
+        return first - later + x * last

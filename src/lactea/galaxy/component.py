@@ -1,0 +1,164 @@
+"""The base of every part of a Galaxy: give it a density and it has gravity."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeVar
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from lactea.galaxy.rings import mass_in_sphere, ring_field
+from lactea.result import Floats
+
+Role = Literal["stars", "gas", "dark"]
+Outputs = TypeVar("Outputs")
+
+TOTAL_MASS_RADIUS = 1000.0
+"""A component's total mass is that within this many kpc, so that it is finite for halos too."""
+
+
+class Field(NamedTuple):
+    """Potential in (km/s)^2, zero at infinity, and minus its gradient in (km/s)^2 / kpc."""
+
+    potential: Array
+    radial: Array
+    vertical: Array
+
+
+class Parameter(NamedTuple):
+    """What a recipe needs to know about one number of a component."""
+
+    unit: str
+    lower: float
+    upper: float
+    amplitude: bool
+    default: Any
+    name: str | None
+
+
+def parameter(
+    unit: str = "",
+    default: Any = dataclasses.MISSING,
+    *,
+    lower: float = 0.0,
+    upper: float = math.inf,
+    amplitude: bool = False,
+    name: str | None = None,
+) -> Any:
+    """Declare a number that a recipe can set or fit.
+
+    Args:
+        unit: Built from kpc, km/s, Msun and rad. Recipes give angles in degrees.
+        lower, upper: The range in which it makes sense. A bound is itself allowed only for an amplitude,
+            or where it is the default.
+        amplitude: The density is proportional to it, which lets a fit work out the gravity only once.
+        name: What recipes and results call it, if not the attribute's name.
+    """
+    declared = Parameter(unit, lower, upper, amplitude, default, name)
+    # Optional parameters are keyword-only, so that a subclass can still add required ones.
+    return eqx.field(
+        default=default, kw_only=default is not dataclasses.MISSING, metadata={"parameter": declared}
+    )
+
+
+def parameters_of(owner: Any) -> dict[str, Parameter]:
+    """The declared parameters of a component or the Sun, or of their class, by attribute."""
+    return {f.name: f.metadata["parameter"] for f in dataclasses.fields(owner) if "parameter" in f.metadata}
+
+
+class Component(eqx.Module):
+    """A mass distribution, in kpc, km/s and Msun. Every method broadcasts and is differentiable.
+
+    A subclass defines `density(R, z)` or, if it is not axisymmetric, `density_xyz(x, y, z)` in the bar
+    frame. Gravity is that of the azimuthal average.
+    """
+
+    role: Role = eqx.field(default="stars", static=True, kw_only=True)
+
+    azimuths: ClassVar[int] = 64
+    """Samples around each ring for the azimuthal average."""
+
+    points_at_once: ClassVar[int] = 4
+    """How many points' gravity is computed together, which bounds the memory used."""
+
+    def __check_init__(self) -> None:
+        if type(self).density is Component.density and type(self).density_xyz is Component.density_xyz:
+            raise TypeError(f"{type(self).__name__} must define density(R, z) or density_xyz(x, y, z)")
+
+    def density(self, R: ArrayLike, z: ArrayLike) -> Array:
+        """Msun/kpc^3, averaged over azimuth."""
+        R, z = jnp.broadcast_arrays(R, z)
+
+        def add(total: Array, azimuth: Array) -> tuple[Array, None]:
+            return total + self.density_xyz(R * jnp.cos(azimuth), R * jnp.sin(azimuth), z), None
+
+        azimuths = 2 * np.pi * (np.arange(self.azimuths) + 0.5) / self.azimuths
+        return jax.lax.scan(add, jnp.zeros(R.shape), jnp.asarray(azimuths))[0] / self.azimuths
+
+    def density_xyz(self, x: ArrayLike, y: ArrayLike, z: ArrayLike) -> Array:
+        """Msun/kpc^3 at a point of the bar frame."""
+        return self.density(length(x, y), z)
+
+    def field(self, R: ArrayLike, z: ArrayLike) -> Field:
+        return _at_each(self._field_at, self.points_at_once, R, z)
+
+    def potential(self, R: ArrayLike, z: ArrayLike) -> Array:
+        return self.field(R, z).potential
+
+    def force(self, R: ArrayLike, z: ArrayLike) -> tuple[Array, Array]:
+        """The radial and vertical acceleration."""
+        return self.field(R, z)[1:]
+
+    def circular_speed(self, R: ArrayLike) -> Array:
+        """In the plane; negative where the force points outward, as inside a disc's hole."""
+        squared = -jnp.asarray(R) * self.field(R, 0.0).radial
+        return jnp.sign(squared) * _root(jnp.abs(squared))
+
+    def enclosed_mass(self, radius: ArrayLike) -> Array:
+        """The mass inside a sphere."""
+        return _at_each(self._mass_within, self.points_at_once, radius)
+
+    def total_mass(self) -> Array:
+        return self.enclosed_mass(TOTAL_MASS_RADIUS)
+
+    def field_along(self, radii: Floats, height: float) -> Field:
+        """The field at radii that are known before compiling, for which some components have a shortcut."""
+        return self.field(radii, height)
+
+    def among(self, baryons: list["Component"]) -> Self:
+        """This component as it is in the presence of the stars and gas. Only a contracted halo changes."""
+        return self
+
+    def _field_at(self, R: Array, z: Array) -> Field:
+        return Field(*ring_field(self.density, R, z))
+
+    def _mass_within(self, radius: Array) -> Array:
+        return mass_in_sphere(self.density, radius)
+
+
+def length(a: ArrayLike, b: ArrayLike) -> Array:
+    """sqrt(a^2 + b^2), with a finite gradient at the origin."""
+    return _root(jnp.square(a) + jnp.square(b))
+
+
+def _root(square: Array) -> Array:
+    return jnp.where(square == 0, 0.0, jnp.sqrt(jnp.where(square == 0, 1.0, square)))
+
+
+def _at_each(function: Callable[..., Outputs], at_once: int, *coordinates: ArrayLike) -> Outputs:
+    """Apply a function of one point to broadcast arrays of points, `at_once` at a time."""
+    arrays = jnp.broadcast_arrays(*(jnp.asarray(c, dtype=float) for c in coordinates))
+    shape, size = arrays[0].shape, arrays[0].size
+    if not shape:
+        return function(*arrays)
+    if size <= at_once:
+        values = jax.vmap(function)(*(a.ravel() for a in arrays))
+    else:
+        batches = [jnp.pad(a.ravel(), (0, -size % at_once), "edge").reshape(-1, at_once) for a in arrays]
+        values = jax.lax.map(lambda batch: jax.vmap(function)(*batch), batches)
+    return jax.tree.map(lambda v: v.ravel()[:size].reshape(shape), values)

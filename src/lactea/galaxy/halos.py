@@ -1,0 +1,99 @@
+"""Dark halos with shapes of their own. Cored and steeper two-power halos are `Spheroid`s."""
+
+import dataclasses
+from typing import Self
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from lactea.galaxy.chebyshev import RadialGrid
+from lactea.galaxy.component import Component, Role, parameter
+from lactea.galaxy.spheroid import ProfileSpheroid
+
+COSMIC_BARYON_FRACTION = 0.157
+_BARYON_GRID = RadialGrid(1e-3, 1e3, nodes_per_e_fold=3)
+
+
+class NFW(ProfileSpheroid):
+    """rho = scale_density / (x (1 + x)^2), with x = m / scale_radius (Navarro, Frenk & White 1996)."""
+
+    scale_density: float = parameter("Msun/kpc3", amplitude=True, name="density")
+    scale_radius: float = parameter("kpc")
+    role: Role = eqx.field(default="dark", static=True, kw_only=True)
+
+    def profile(self, m: Array) -> Array:
+        x = m / self.scale_radius
+        return self.scale_density / (x * (1 + x) ** 2)
+
+    def isothermal_radius(self) -> Array:
+        return jnp.asarray(self.scale_radius)
+
+    def _mass_within(self, radius: Array) -> Array:
+        if self.axis_ratio is not None:
+            return super()._mass_within(radius)
+        x = radius / self.scale_radius
+        shape = jnp.where(x < 1e-3, x**2 * (1 / 2 - 2 * x / 3 + 3 * x**2 / 4), jnp.log(1 + x) - x / (1 + x))
+        return 4 * np.pi * self.scale_density * self.scale_radius**3 * shape
+
+    def _outer_moment(self, m: Array) -> Array:
+        return self.scale_density * self.scale_radius**3 / (self.scale_radius + m)
+
+
+class Einasto(ProfileSpheroid):
+    """rho = scale_density exp(-(2 / shape) (x^shape - 1)), with x = m / scale_radius (Einasto 1965)."""
+
+    scale_density: float = parameter("Msun/kpc3", amplitude=True, name="density")
+    scale_radius: float = parameter("kpc")
+    shape: float = parameter("", upper=3)
+    role: Role = eqx.field(default="dark", static=True, kw_only=True)
+
+    def profile(self, m: Array) -> Array:
+        power = jnp.exp(self.shape * jnp.log(jnp.maximum(m / self.scale_radius, 1e-300)))
+        return self.scale_density * jnp.exp(-2 * (power - 1) / self.shape)
+
+    def isothermal_radius(self) -> Array:
+        return jnp.asarray(self.scale_radius)
+
+
+class ContractedNFW(ProfileSpheroid):
+    """A spherical NFW halo drawn inward by its Galaxy's stars and gas (Cautun et al. 2020, eq. 11).
+
+    M(<r) = M_NFW(<r) [0.45 + 0.38 (eta + 1.16)^0.53], where eta is the baryonic mass within r over the
+    cosmic share of it. The parameters are those of the dark matter before contraction.
+    """
+
+    scale_density: float = parameter("Msun/kpc3", name="density")
+    scale_radius: float = parameter("kpc")
+    axis_ratio: None = eqx.field(default=None, kw_only=True)
+    baryon_series: Array | None = eqx.field(default=None, kw_only=True)
+    role: Role = eqx.field(default="dark", static=True, kw_only=True)
+
+    @property
+    def uncontracted(self) -> NFW:
+        return NFW(self.scale_density, self.scale_radius)
+
+    def among(self, baryons: list[Component]) -> Self:
+        if not baryons:
+            return self
+        masses = sum(part.enclosed_mass(_BARYON_GRID.radii) for part in baryons)
+        return dataclasses.replace(self, baryon_series=_BARYON_GRID.series(jnp.log(masses + 1e-30)))
+
+    def profile(self, m: Array) -> Array:
+        r = jnp.maximum(m, 1e-30)
+        return jax.jvp(self._mass_within, (r,), (jnp.ones_like(r),))[1] / (4 * np.pi * r**2)
+
+    def isothermal_radius(self) -> Array:
+        """That of the halo before contraction, which is what simulated concentrations describe."""
+        return jnp.asarray(self.scale_radius)
+
+    def _mass_within(self, radius: Array) -> Array:
+        eta = 0.0
+        if self.baryon_series is not None:
+            tabulated = jnp.maximum(radius, _BARYON_GRID.inner)
+            baryons = jnp.exp(_BARYON_GRID.evaluate(self.baryon_series, tabulated))
+            cosmic_share = COSMIC_BARYON_FRACTION / (1 - COSMIC_BARYON_FRACTION)
+            eta = baryons / (cosmic_share * self.uncontracted._mass_within(tabulated))
+        return self.uncontracted._mass_within(radius) * (0.45 + 0.38 * (eta + 1.16) ** 0.53)

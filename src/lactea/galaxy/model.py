@@ -1,0 +1,70 @@
+"""A Galaxy: named components and the Sun."""
+
+import operator
+from collections.abc import Callable, Mapping
+from functools import reduce
+from typing import Any, Self
+
+import equinox as eqx
+import jax
+from jax import Array
+from jax.typing import ArrayLike
+
+from lactea.errors import InputError
+from lactea.galaxy.component import Component, Field, Role
+from lactea.galaxy.sun import Sun
+from lactea.result import Floats
+
+
+class Galaxy(Component):
+    """The sum of its components, with all of a component's methods.
+
+    Attributes:
+        mass_to_light: Msun per unit of light. Brightness is the line integral of the stars' density over it.
+    """
+
+    names: tuple[str, ...] = eqx.field(static=True)
+    parts: tuple[Component, ...]
+    sun: Sun
+    mass_to_light: float
+
+    def __init__(self, components: Mapping[str, Component], sun: Sun, mass_to_light: float = 1.0) -> None:
+        baryons = [part for part in components.values() if part.role != "dark"]
+        self.names = tuple(components)
+        self.parts = tuple(part.among(baryons) for part in components.values())
+        self.sun = sun
+        self.mass_to_light = mass_to_light
+        self.role = "stars"
+
+    @property
+    def components(self) -> dict[str, Component]:
+        return dict(zip(self.names, self.parts, strict=True))
+
+    def only(self, *roles: Role) -> Self:
+        """The same Galaxy with just its stars, gas or dark matter, each exactly as it is in the whole."""
+        kept = {name: part for name, part in self.components.items() if part.role in roles}
+        if not kept:
+            raise InputError(f"the model has no component whose role is {' or '.join(map(repr, roles))}")
+        subset = type(self)(kept, self.sun, self.mass_to_light)
+        return eqx.tree_at(lambda galaxy: galaxy.parts, subset, tuple(kept.values()))
+
+    def density(self, R: ArrayLike, z: ArrayLike) -> Array:
+        return self._sum(lambda part: part.density(R, z))
+
+    def density_xyz(self, x: ArrayLike, y: ArrayLike, z: ArrayLike) -> Array:
+        return self._sum(lambda part: part.density_xyz(x, y, z))
+
+    def field(self, R: ArrayLike, z: ArrayLike) -> Field:
+        return self._sum(lambda part: part.field(R, z))
+
+    def field_along(self, radii: Floats, height: float) -> Field:
+        return self._sum(lambda part: part.field_along(radii, height))
+
+    def enclosed_mass(self, radius: ArrayLike) -> Array:
+        return self._sum(lambda part: part.enclosed_mass(radius))
+
+    def total_mass(self) -> Array:
+        return self._sum(lambda part: part.total_mass())
+
+    def _sum(self, quantity: Callable[[Component], Any]) -> Any:
+        return jax.tree.map(lambda *terms: reduce(operator.add, terms), *map(quantity, self.parts))
