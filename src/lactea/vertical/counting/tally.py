@@ -16,7 +16,7 @@ from lactea.vertical.counting.slices import Slices
 
 Integers = NDArray[np.int64]
 
-RINGS, SECTORS = 4, 8
+BANDS, RINGS, SECTORS = 4, 4, 8
 MISSING = "missing value"
 NOT_POSITIVE = {"distance": "distance not positive", "parallax": "parallax not positive"}
 OUTSIDE = "outside the region"
@@ -32,8 +32,8 @@ class Tally:
     Attributes:
         removed: Stars lost to each cut, in the order applied.
         counts: Stars by region and slice.
-        coverage: Stars by region, hemisphere (south first), ring and sector. Every slice is divided into
-            cells of equal area, so a complete catalogue fills them evenly.
+        coverage: Stars by region, hemisphere (south first), band of |z|, ring and sector. Rings and
+            sectors divide every height into equal areas, so a complete catalogue fills them evenly.
     """
 
     rows: int
@@ -142,7 +142,8 @@ def _coverage(slices: Slices, l: Floats, distance: Floats, z: Floats) -> Integer
     start, width = slices.region.longitudes
     outward = (distance**2 - z**2 - inner) / np.maximum(outer - inner, 1e-300)
     around = np.where(l < start, l + TURN - start, l - start) / width
-    ring = np.clip(outward * RINGS, 0, RINGS - 1).astype(np.intp)
-    sector = np.clip(around * SECTORS, 0, SECTORS - 1).astype(np.intp)
-    cell = ((z >= 0) * RINGS + ring) * SECTORS + sector
-    return np.bincount(cell, minlength=2 * RINGS * SECTORS).reshape(2, RINGS, SECTORS)
+    upward = (np.abs(z) - slices.low) / (slices.high - slices.low)
+    cell = (z >= 0).astype(np.intp)
+    for fraction, parts in ((upward, BANDS), (outward, RINGS), (around, SECTORS)):
+        cell = cell * parts + np.clip(fraction * parts, 0, parts - 1).astype(np.intp)
+    return np.bincount(cell, minlength=2 * BANDS * RINGS * SECTORS).reshape(2, BANDS, RINGS, SECTORS)
