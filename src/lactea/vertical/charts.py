@@ -1,0 +1,172 @@
+"""Two sets of coordinates for a profile's posterior, each with the Jacobian that keeps its integral.
+
+In both, the last coordinate replaces n0 by the overall level of the predicted counts, in standard errors
+from that observed. It is then nearly independent of every other coordinate.
+"""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+
+import numpy as np
+
+from lactea.inference.proposal import StudentMixture
+from lactea.result import Floats
+from lactea.vertical.model import Problem, Values
+
+_CHUNK = 24_000
+"""Points x nodes evaluated at once, so that the temporary arrays stay in the processor's cache."""
+
+
+class Chart(ABC):
+    """`scatter` is a rough value of the extra scatter; it changes the efficiency, and never the answer."""
+
+    names: list[str]
+
+    def __init__(self, problem: Problem, scatter: float) -> None:
+        self.problem, self.scatter = problem, scatter
+        self.calls = 0
+        worth = 1 / (1 + scatter**2 * problem.counts)
+        self.level_weights = worth / (worth @ problem.counts)
+
+    def evaluate(self, points: Floats) -> tuple[Floats, dict[str, Floats]]:
+        """The unnormalised log posterior density in these coordinates, and the parameters."""
+        log_density = np.full(len(points), -np.inf)
+        values = {name: np.full(len(points), np.nan) for name in self.problem.names}
+        with np.errstate(all="ignore"):  # Far-flung points overflow, and end with zero density.
+            known, log_jacobian = self._unpack(points)
+            allowed = np.flatnonzero(np.isfinite(self.problem.priors.log_density(known) + log_jacobian))
+            self.calls += len(allowed)
+            size = max(_CHUNK // self.problem.response.z.size, 1)
+            for rows in np.split(allowed, range(size, len(allowed), size)):
+                log_density[rows], chunk = self._finish(points[rows], {k: v[rows] for k, v in known.items()})
+                for name, column in chunk.items():
+                    values[name][rows] = column
+            log_density += log_jacobian + self.problem.priors.log_density(values)
+        return np.where(np.isfinite(log_density), log_density, -np.inf), values
+
+    def log_density(self, points: Floats) -> Floats:
+        return self.evaluate(points)[0]
+
+    def _finish(self, points: Floats, values: dict[str, Floats]) -> tuple[Floats, Values]:
+        """Add the amplitudes to `values`; give the log likelihood plus their log Jacobian."""
+        shape, log_jacobian = self._mix(self.problem.bases(values), points, values)
+        counts, scatter = self.problem.counts, values.get("scatter")
+        width = np.sqrt(1 / counts.sum() + (0 if scatter is None else scatter**2 / len(counts)))
+        values["n0"] = np.exp(width * points[:, -1]) / (shape @ self.level_weights)
+        shape *= values["n0"][:, None]
+        return self.problem.likelihood(shape, scatter) + log_jacobian + np.log(width * values["n0"]), values
+
+    def _mix(self, bases: list[Floats], points: Floats, values: dict[str, Floats]) -> tuple[Floats, Floats]:
+        """The counts for n0 = 1, and the log Jacobian of f if that is only now known."""
+        shape = bases[0] + values["f"][:, None] * bases[1] if len(bases) == 2 else bases[0]
+        return shape, np.zeros(len(points))
+
+    @abstractmethod
+    def _unpack(self, points: Floats) -> tuple[dict[str, Floats], Floats]:
+        """The parameters that need no model evaluation, and their log Jacobian."""
+
+
+class PriorChart(Chart):
+    """Each parameter as the logit of its prior quantile. It suits a posterior that fills much of the prior."""
+
+    def __init__(self, problem: Problem, scatter: float) -> None:
+        super().__init__(problem, scatter)
+        self.names = problem.free(problem.names[1:])
+
+    def _unpack(self, points: Floats) -> tuple[dict[str, Floats], Floats]:
+        values, priors = self.problem.fixed_values(len(points)), self.problem.priors
+        log_jacobian = _log_logistic(points[:, :-1])
+        for name, column in zip(self.names, points.T, strict=False):
+            values[name] = priors[name].quantile(1 / (1 + np.exp(-column)))
+            log_jacobian -= priors[name].log_density(values[name])
+        return values, log_jacobian
+
+
+class PriorStart:
+    """The prior in a PriorChart's coordinates, but with the level already right: where tempering starts."""
+
+    def __init__(self, chart: PriorChart) -> None:
+        self._columns = len(chart.names)
+        self._level = StudentMixture.around(np.zeros(1), np.ones((1, 1)))
+
+    def sample(self, rng: np.random.Generator, size: int) -> Floats:
+        return np.column_stack([rng.logistic(size=(size, self._columns)), self._level.sample(rng, size)])
+
+    def log_density(self, points: Floats) -> Floats:
+        return _log_logistic(points[:, :-1]) + self._level.log_density(points[:, -1:])
+
+
+def _log_logistic(points: Floats) -> Floats:
+    distance = np.abs(points)
+    return -(distance + 2 * np.log(1 + np.exp(-distance))).sum(axis=1)
+
+
+class RidgeChart(Chart):
+    """Coordinates that straighten the thin, curved ridge along which two discs trade stars.
+
+    Scale heights enter as 1 / H, and f as the thick disc's share of the counts, in standard errors from
+    the share that fits best. The columns are `names`, then the scatter, that share and the level.
+    """
+
+    def __init__(self, problem: Problem, scatter: float) -> None:
+        super().__init__(problem, scatter)
+        self.names = problem.free(problem.shape_names)
+        self.has_scatter, self.has_share = bool(problem.free(["scatter"])), bool(problem.free(["f"]))
+        # Neighbours steady the weights of sparse counts.
+        smooth = np.convolve(np.pad(problem.counts, 1, "edge"), np.full(3, 1 / 3), "valid") + 0.5
+        self._precision = 1 / (smooth + (scatter * smooth) ** 2)
+
+    @cached_property
+    def limits(self) -> tuple[Floats, Floats]:
+        """The prior's walls in the columns `names`; a scale height that may reach zero stops at 5 pc."""
+        ranges = {name: self.problem.priors[name] for name in self.names}
+        pairs = [
+            (1 / limits.high, 1 / (limits.low or 0.005)) if name[0] == "H" else (limits.low, limits.high)
+            for name, limits in ranges.items()
+        ]
+        low, high = np.reshape(pairs, (-1, 2)).T
+        return low, high
+
+    def shapes(self, points: Floats) -> dict[str, Floats]:
+        """The parameters in `names`, from the first columns, and the fixed ones."""
+        values = self.problem.fixed_values(len(points))
+        for name, column in zip(self.names, points.T, strict=False):
+            values[name] = 1 / column if name.startswith("H") else column
+        return values
+
+    def best_mean(self, points: Floats) -> Floats:
+        """The expected counts when the amplitudes are those that fit best."""
+        values = self.shapes(points)
+        self.calls += len(points)
+        shape, _ = self._mix(self.problem.bases(values), np.zeros((len(points), 2)), values)
+        return shape / (shape @ self.level_weights)[:, None]
+
+    def _unpack(self, points: Floats) -> tuple[dict[str, Floats], Floats]:
+        values = self.shapes(points)
+        log_jacobian = np.zeros(len(points)) + sum(2 * np.log(values[k]) for k in self.names if k[0] == "H")
+        if self.has_scatter:
+            log_jacobian += points[:, len(self.names)]
+            values["scatter"] = np.exp(points[:, len(self.names)]) - self.problem.priors["scatter"].knee
+        return values, log_jacobian
+
+    def _mix(self, bases: list[Floats], points: Floats, values: dict[str, Floats]) -> tuple[Floats, Floats]:
+        if not self.has_share:
+            return super()._mix(bases, points, values)
+        thin, thick = bases
+        thin_level = thin @ self.level_weights
+        ratio = thin_level / (thick @ self.level_weights)
+        change = thick * ratio[:, None]
+        change -= thin
+        curvature = (change * change) @ self._precision + thin_level**2
+        pull = (
+            change @ (self._precision * self.problem.counts) * thin_level - (change * thin) @ self._precision
+        )
+        limits = self.problem.priors["f"]
+        best = np.clip(
+            pull / curvature, limits.low / (limits.low + ratio), limits.high / (limits.high + ratio)
+        )
+        width = thin_level / np.sqrt(curvature)
+        share = best + width * points[:, -2]
+        rest = np.maximum(1 - share, 1e-12)
+        values["f"] = ratio * share / rest
+        return thin + values["f"][:, None] * thick, np.log(width * ratio / rest**2)

@@ -1,0 +1,105 @@
+"""One model of one set of counts: its parameters, its predictions and its posterior density."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lactea.result import Floats
+from lactea.vertical.likelihood import Likelihood, Noise
+from lactea.vertical.priors import Priors
+from lactea.vertical.profiles import ALPHAS, layer
+from lactea.vertical.slices import Response
+
+Values = Mapping[str, Floats]
+"""Parameter names to arrays with one entry for each point."""
+
+PROFILES = (*ALPHAS, "free")
+"""`free` makes alpha a parameter."""
+SYMMETRIES = ("symmetric", "asymmetric")
+
+UNITS = {"n0": "kpc-3", "H1": "kpc", "H2": "kpc", "z_sun": "kpc", "radial_gradient": "kpc-1"}
+
+
+@dataclass(frozen=True)
+class Model:
+    profile: str
+    symmetry: str
+    discs: int = 2
+
+    @property
+    def sides(self) -> tuple[str, str]:
+        """The endings of the northern and southern scale heights' names."""
+        return ("", "") if self.symmetry == "symmetric" else ("N", "S")
+
+    @property
+    def heights(self) -> list[str]:
+        return [f"H{disc + 1}{side}" for disc in range(self.discs) for side in dict.fromkeys(self.sides)]
+
+    def layers(self, z: Floats, values: Values) -> list[Floats]:
+        """Each disc's profile at heights from the Sun, shaped (points, *z.shape)."""
+        spread = (slice(None), *[None] * z.ndim)
+        height = z + values["z_sun"][spread]
+        alpha = np.maximum(values["alpha"], 1e-9)[spread] if self.profile == "free" else ALPHAS[self.profile]
+        north, south = self.sides
+        return [
+            layer(height, values[f"H{disc}{north}"][spread], values[f"H{disc}{south}"][spread], alpha)
+            for disc in range(1, self.discs + 1)
+        ]
+
+
+def add_discs(parts: list[Floats], values: Values) -> Floats:
+    """n0 (thin + f thick), for parts shaped (points, n)."""
+    return values["n0"][:, None] * (
+        parts[0] + values["f"][:, None] * parts[1] if len(parts) == 2 else parts[0]
+    )
+
+
+@dataclass(frozen=True)
+class Problem:
+    model: Model
+    counts: Floats
+    response: Response
+    priors: Priors
+    noise: Noise
+
+    @cached_property
+    def likelihood(self) -> Likelihood:
+        return Likelihood(self.counts, self.noise)
+
+    @cached_property
+    def shape_names(self) -> list[str]:
+        """The parameters on which each disc's profile depends, fixed ones included."""
+        gradient = self.priors["radial_gradient"]
+        optional = {"alpha": self.model.profile == "free", "radial_gradient": gradient.low or gradient.high}
+        return [*self.model.heights, "z_sun", *(name for name, used in optional.items() if used)]
+
+    @cached_property
+    def names(self) -> list[str]:
+        optional = {"f": self.model.discs == 2, "scatter": self.noise == "scatter"}
+        return ["n0", *self.shape_names, *(name for name, used in optional.items() if used)]
+
+    def free(self, names: list[str]) -> list[str]:
+        return [name for name in names if name in self.names and not self.priors[name].fixed]
+
+    def fixed_values(self, size: int) -> dict[str, Floats]:
+        return {
+            name: np.full(size, float(self.priors[name].low))
+            for name in self.names
+            if self.priors[name].fixed
+        }
+
+    def bases(self, values: Values) -> list[Floats]:
+        """The counts expected from each disc at unit density in the plane, (points, slices)."""
+        weights = self.response.weights
+        if "radial_gradient" in values:
+            weights = weights * self.response.radial_factor(values["radial_gradient"][:, None, None])
+        parts = [np.multiply(part, weights, out=part) for part in self.model.layers(self.response.z, values)]
+        return [part[:, 0] if part.shape[1] == 1 else part.sum(axis=1) for part in parts]
+
+    def mean(self, values: Values) -> Floats:
+        return add_discs(self.bases(values), values)
+
+    def log_likelihood(self, values: Values) -> Floats:
+        return self.likelihood(self.mean(values), values.get("scatter"))

@@ -1,0 +1,151 @@
+"""Find a posterior's peaks, by damped Gauss-Newton climbs from many starts at once."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lactea.inference.proposal import StudentMixture
+from lactea.inference.weights import normalise
+from lactea.result import Floats
+from lactea.vertical.charts import RidgeChart
+from lactea.vertical.likelihood import stabilise
+from lactea.vertical.model import Problem
+
+STARTS = 12
+MOST_STEPS = 30
+
+
+@dataclass(frozen=True)
+class Peaks:
+    """Where the climbs ended, best first.
+
+    Attributes:
+        points: In the first columns of `chart`.
+        drops: How far each lies below the best, in log likelihood.
+        single_disc_drop: The same for the best single disc; infinite if the model has only one anyway.
+        proposal: A first approximation to the posterior, around the best peak, in all the columns.
+    """
+
+    chart: RidgeChart
+    points: Floats
+    drops: Floats
+    single_disc_drop: float
+    proposal: StudentMixture
+
+
+def find_peaks(problem: Problem, rng: np.random.Generator) -> Peaks:
+    with np.errstate(all="ignore"):  # A wild step overflows, and is refused.
+        chart = RidgeChart(problem, 0.0)
+        points = _climb(chart, _starts(chart, rng, STARTS))
+        heights, scatters, chances = _log_likelihoods(chart, points)
+        if (scatter := float(chances @ scatters)) ** 2 * problem.counts.mean() > 0.5:
+            chart = RidgeChart(problem, scatter)
+            points = _climb(chart, points)
+            heights, scatters, chances = _log_likelihoods(chart, points)
+        order = np.argsort(-heights)
+        proposal = _approximate(chart, points[order[0]], scatters, chances)
+        single = _single_disc_height(chart, rng) if problem.model.discs == 2 else -np.inf
+    return Peaks(chart, points[order], heights.max() - heights[order], heights.max() - single, proposal)
+
+
+def _single_disc_height(chart: RidgeChart, rng: np.random.Generator) -> float:
+    problem = chart.problem
+    # Either disc may be the one that remains.
+    low, high = (
+        min(problem.priors[k].low for k in ("H1", "H2")),
+        max(problem.priors[k].high for k in ("H1", "H2")),
+    )
+    priors = problem.priors.with_ranges(H1=replace(problem.priors["H1"], low=low, high=high))
+    single = RidgeChart(replace(problem, model=replace(problem.model, discs=1), priors=priors), chart.scatter)
+    return float(_log_likelihoods(single, _climb(single, _starts(single, rng, 2)))[0].max())
+
+
+def _starts(chart: RidgeChart, rng: np.random.Generator, count: int) -> Floats:
+    """Half have the thin disc thinner on both sides. The others are in any order, to find swapped discs."""
+    low, high = chart.limits
+    fractions = rng.random((count, len(low)))
+    points = low + fractions * (high - low)
+    for column, name in enumerate(chart.names):
+        if name[0] == "H":
+            fraction = fractions[:, column]
+            fraction[::2] = fraction[::2] / 2 + (0.5 if name[1] == "1" else 0.0)
+            top = min(high[column], 30 * low[column])
+            points[:, column] = low[column] * (top / low[column]) ** fraction
+    return points
+
+
+def _linearise(chart: RidgeChart, points: Floats) -> tuple[Floats, Floats, Floats]:
+    """Half the squared residuals at each point, with its gradient and its Gauss-Newton Hessian."""
+    count, columns = points.shape
+    nudge = 1e-6
+    shifted = points[:, None] + nudge * np.eye(columns + 1, columns, -1)
+    model = stabilise(chart.best_mean(shifted.reshape(count * (columns + 1), columns)), chart.scatter)
+    model = model.reshape(count, columns + 1, -1)
+    residuals = model[:, 0] - stabilise(chart.problem.counts + 0.25, chart.scatter)
+    slopes = (model[:, 1:] - model[:, :1]) / nudge
+    misfit, gradient, hessian = (
+        0.5 * np.vecdot(residuals, residuals),
+        np.vecdot(slopes, residuals[:, None]),
+        slopes @ slopes.mT,
+    )
+    broken = ~np.isfinite(misfit + hessian.sum(axis=(1, 2)))
+    misfit[broken], gradient[broken], hessian[broken] = np.inf, 0, 0
+    return misfit, gradient, hessian
+
+
+def _room(chart: RidgeChart, points: Floats) -> Floats:
+    """How far each coordinate can sensibly move: 1 / H by its own size, the others across their prior."""
+    low, high = chart.limits
+    return np.minimum(high - low, np.where([name[0] == "H" for name in chart.names], points, np.inf))
+
+
+def _climb(chart: RidgeChart, points: Floats) -> Floats:
+    """Levenberg-Marquardt within the prior's walls, with the amplitudes solved at each step."""
+    low, high = chart.limits
+    points, identity = points.copy(), np.eye(len(low))
+    misfit, gradient, hessian = _linearise(chart, points)
+    damping = np.maximum(misfit, 1.0).clip(max=1e12)
+    rows = np.arange(len(points))
+    for _ in range(MOST_STEPS):
+        here, slope = points[rows], gradient[rows]
+        loose = ~(((here <= low) & (slope > 0)) | ((here >= high) & (slope < 0)))
+        stiffness = damping[rows, None] / _room(chart, here) ** 2 + 1e-9 * hessian[rows].diagonal(0, 1, 2)
+        matrix = hessian[rows] * (loose[:, None] & loose[..., None]) + stiffness[..., None] * identity
+        trial = np.clip(here - np.linalg.solve(matrix, (slope * loose)[..., None])[..., 0], low, high)
+        new_misfit, new_gradient, new_hessian = _linearise(chart, trial)
+        gain = misfit[rows] - new_misfit
+        better = gain > 0
+        moved = rows[better]
+        points[moved], misfit[moved] = trial[better], new_misfit[better]
+        gradient[moved], hessian[moved] = new_gradient[better], new_hessian[better]
+        # A climb may stop early if, at this rate, it would stay far below the best.
+        settled = (np.abs(gain) < 0.03 + (misfit[rows] - misfit.min()) / 100) & (damping[rows] < 30)
+        damping[rows] = np.maximum(damping[rows] * np.where(better, 0.1, 20.0), 0.1)
+        if not len(rows := rows[~settled]):
+            break
+    return points
+
+
+def _log_likelihoods(chart: RidgeChart, points: Floats) -> tuple[Floats, Floats, Floats]:
+    """At each point, for its best scatter; and a grid of scatters, with their chances at the best point."""
+    problem, means = chart.problem, chart.best_mean(points)
+    if problem.noise != "scatter":
+        return np.nan_to_num(problem.likelihood(means), nan=-np.inf), np.zeros(1), np.ones(1)
+    grid = problem.priors["scatter"].quantile((np.arange(32) + 0.5) / 32)
+    table = problem.likelihood(np.repeat(means, len(grid), axis=0), np.tile(grid, len(means)))
+    table = np.nan_to_num(table, nan=-np.inf).reshape(len(means), -1)
+    return table.max(axis=1), grid, normalise(table[table.max(axis=1).argmax()])
+
+
+def _approximate(chart: RidgeChart, peak: Floats, scatters: Floats, chances: Floats) -> StudentMixture:
+    """Against a wall the posterior falls off exponentially, over the inverse of its gradient."""
+    _, (gradient,), (hessian,) = _linearise(chart, peak[None])
+    precision = hessian + np.diag(gradient**2 + 4 / _room(chart, peak) ** 2 + 1e-9 * hessian.diagonal())
+    centres, widths = [0.0] * (1 + chart.has_share), [1.0] * (1 + chart.has_share)
+    if chart.has_scatter:
+        grid = np.log(scatters + chart.problem.priors["scatter"].knee)
+        centres.insert(0, chances @ grid)
+        widths.insert(0, np.sqrt(chances @ (grid - centres[0]) ** 2 + (grid[1] - grid[0]) ** 2 / 4))
+    scale = np.diag(np.concatenate([np.zeros(len(peak)), np.square(widths)]))
+    scale[: len(peak), : len(peak)] = np.linalg.inv(precision)
+    return StudentMixture.around(np.concatenate([peak, centres]), scale)

@@ -1,0 +1,62 @@
+"""The vertical profiles sech^alpha(z / alpha H), and a disc built from two of them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lactea.result import Floats
+
+ALPHAS = {"exp": 0.0, "sech": 1.0, "sech2": 2.0}
+"""Dobbie & Warren's three profiles: exp(-|z| / H), sech(z / H) and sech^2(z / 2H)."""
+
+SUN_RADIUS = 8.178
+"""kpc (GRAVITY Collaboration 2019). It matters only for a radial gradient, and then barely."""
+
+Numbers = Floats | float
+
+
+def layer(height: Floats, north: Numbers, south: Numbers, alpha: Numbers) -> Floats:
+    """One disc's density at a height above the plane, relative to that in the plane (van der Kruit 1988).
+
+    `north` and `south` are the scale heights on each side: far from the plane every profile falls as
+    exp(-|z| / H). The arguments broadcast.
+    """
+    exponent = height * (-1 / north)
+    np.minimum(exponent, height * (1 / south), out=exponent)
+    np.maximum(exponent, -300.0, out=exponent)  # Underflow is slow, and a density of zero has no logarithm.
+    if np.ndim(alpha) or alpha not in ALPHAS.values():
+        return np.exp(exponent + alpha * np.log(2 / (1 + np.exp(2 / alpha * exponent))))
+    decay = np.exp(exponent, out=exponent)
+    if alpha == 1:
+        return decay / (0.5 + 0.5 * decay**2)
+    return decay / (0.5 + 0.5 * decay) ** 2 if alpha == 2 else decay
+
+
+@dataclass(frozen=True, kw_only=True)
+class StellarDisc:
+    """A thin and a thick disc of stars, to simulate from. Lengths are in kpc.
+
+    Attributes:
+        n0: The thin disc's density in the plane at the Sun's radius, per kpc^3.
+        f: The thick disc's density there, relative to the thin disc's.
+        H1, H2: The thin and thick scale heights: one value, or (north, south).
+        alpha: 0 for exp, 1 for sech, 2 for sech^2, or any other positive value.
+        z_sun: The Sun's height above the plane.
+        scale_length: Of the exponential fall with radius; by default there is none.
+    """
+
+    n0: float = 4e6
+    f: float = 0.1
+    H1: float | tuple[float, float] = 0.2
+    H2: float | tuple[float, float] = 0.7
+    alpha: float = 1.0
+    z_sun: float = 0.02
+    scale_length: float = np.inf
+
+    def density(self, radius: ArrayLike, height: ArrayLike) -> Floats:
+        """Stars per kpc^3 at a Galactocentric radius and a height above the plane."""
+        heights = np.atleast_1d(np.asarray(height, dtype=float))
+        thin, thick = (layer(heights, *np.resize(scale, 2), self.alpha) for scale in (self.H1, self.H2))
+        radial = np.exp((SUN_RADIUS - np.asarray(radius)) / self.scale_length)
+        return self.n0 * (thin + self.f * thick) * radial

@@ -1,0 +1,114 @@
+"""Counts per height slice, and how a density turns into the count expected in each."""
+
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+from numpy.polynomial.hermite_e import hermegauss
+from numpy.polynomial.legendre import leggauss
+from numpy.typing import NDArray
+
+from lactea.result import Floats
+from lactea.vertical.profiles import SUN_RADIUS
+
+NODE_SPACING = 0.04
+"""kpc. A slice no thicker than this is represented by its centre."""
+MOST_NODES = 8
+
+
+@dataclass(frozen=True)
+class Slices:
+    """One row per slice, of one field or several.
+
+    Attributes:
+        field: The name of the field that the slice belongs to.
+        z, dz: Its centre, measured from the Sun, and its thickness, in kpc.
+        volume: In kpc^3, already multiplied by any completeness.
+        bounds: The field's l_min, l_max, |b|_min, |b|_max in radians, (n, 4); NaN if it is not a cone.
+    """
+
+    field: NDArray[np.str_]
+    z: Floats
+    dz: Floats
+    volume: Floats
+    count: Floats
+    bounds: Floats
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(self.field.tolist()))
+
+    @property
+    def in_cone(self) -> NDArray[np.bool_]:
+        return np.isfinite(self.bounds).all(axis=1)
+
+    def only(self, name: str) -> Self:
+        rows = self.field == name
+        return type(self)(*(getattr(self, column.name)[rows] for column in fields(self)))
+
+    def sightlines(self, order: int = 8) -> tuple[Floats, Floats, Floats]:
+        """Quadrature over each slice of a cone: l, cot |b| and weights that sum to one, each (n, order^2)."""
+        nodes, weights = leggauss(order)
+        fractions = (nodes + 1) / 2
+        l_min, l_max, b_min, b_max = self.bounds.T[:, :, None]
+        longitude = l_min + fractions * np.where(l_max > l_min, l_max - l_min, l_max - l_min + 2 * np.pi)
+        cotangent = 1 / np.tan(b_max) + fractions * (1 / np.tan(b_min) - 1 / np.tan(b_max))
+        area = np.tile(weights * cotangent, order) * np.repeat(weights, order)
+        return (
+            np.repeat(longitude, order, axis=1),
+            np.tile(cotangent, order),
+            area / area.sum(1, keepdims=True),
+        )
+
+    def mean_latitude(self) -> float:
+        """The middle of a single field's range of |b|, in radians; NaN if it is not a cone."""
+        return float(self.bounds[0, 2:].mean())
+
+
+@dataclass(frozen=True)
+class Response:
+    """A slice's expected count is the sum over its nodes of weight x density. Arrays are (nodes, slices).
+
+    Attributes:
+        z: True heights, from the Sun.
+        radial_mean, radial_variance: Of R - R0 across the slice, at that height.
+    """
+
+    z: Floats
+    weights: Floats
+    radial_mean: Floats
+    radial_variance: Floats
+
+    @classmethod
+    def of(cls, slices: Slices, *, centres: bool = False, distance_error: float = 0.0) -> Self:
+        """Integrate across each slice, or take its centre alone, and blur by a fractional distance error.
+
+        If measured distances are the true ones times exp(e), with e Gaussian, the measured density at x
+        is the mean of exp(-3e) n(x exp(-e)), whatever the shape of the volume.
+        """
+        order = 1 if centres else int(np.clip(np.ceil(slices.dz.max() / NODE_SPACING), 1, MOST_NODES))
+        nodes, shares = leggauss(order)
+        z = slices.z + nodes[:, None] * slices.dz / 2
+        weights = shares[:, None] * np.where(slices.in_cone, z**2, 1.0)
+        weights *= slices.volume / weights.sum(axis=0)
+        stretch = np.ones(1)
+        if distance_error:
+            # The factor exp(-3e) only shifts and rescales the Gaussian.
+            errors, chances = hermegauss(3 + int(distance_error / 0.05))
+            stretch = np.exp(3 * distance_error**2 - distance_error * errors)
+            weights = np.kron(chances[:, None] / chances.sum() * np.exp(4.5 * distance_error**2), weights)
+        z = np.kron(stretch[:, None], z)
+        return cls(z, weights, *_radial_moments(slices, z))
+
+    def radial_factor(self, gradient: Floats) -> Floats:
+        """The mean of exp(-gradient (R - R0)) across each slice, to second order in its width."""
+        return np.exp(gradient * (gradient * (self.radial_variance / 2) - self.radial_mean))
+
+
+def _radial_moments(slices: Slices, z: Floats) -> tuple[Floats, Floats]:
+    """Spheres and cylinders surround the Sun, so a gradient cancels in them to first order."""
+    longitude, cotangent, area = slices.sightlines()
+    reach = np.abs(z)[..., None] * cotangent
+    outward = np.hypot(SUN_RADIUS - reach * np.cos(longitude), reach * np.sin(longitude)) - SUN_RADIUS
+    mean = (area * outward).sum(axis=-1)
+    return np.nan_to_num(mean), np.nan_to_num((area * outward**2).sum(axis=-1) - mean**2)
