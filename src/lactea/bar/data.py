@@ -1,0 +1,72 @@
+"""What a deprojection is fitted to: a map of the sky and, optionally, red clump distances."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lactea.result import Floats
+
+Flags = NDArray[np.bool_]
+
+MAG_PER_E_FOLD = 2.5 / np.log(10)
+
+BAR_REGION = np.radians(36.0), np.radians(11.0)
+"""The largest |l| and |b| of the region in which Bissantz & Gerhard (2002, section 3) judge a fit."""
+
+
+@dataclass(frozen=True)
+class SkyMap:
+    """A list of pixels, in any order. Angles are in radians, and longitudes lie between -pi and pi.
+
+    Attributes:
+        brightness: In any linear unit. A pixel that is not a positive number is left out.
+        error: Each pixel's standard error in magnitudes. Without it, the errors are estimated from the map.
+        beam: The full width at half maximum of the Gaussian beam.
+        ecliptic: Each pixel's ecliptic longitude and latitude, shape (2, pixels), to fit zodiacal light.
+        dust: Far-infrared maps at the same pixels, shape (maps, pixels), to fit extinction and emission.
+    """
+
+    l: Floats
+    b: Floats
+    brightness: Floats
+    error: Floats | None = None
+    beam: float = 0.0
+    ecliptic: Floats | None = None
+    dust: Floats | None = None
+
+    @property
+    def usable(self) -> Flags:
+        usable = np.isfinite(self.brightness) & (self.brightness > 0)
+        if self.error is not None:
+            usable &= np.isfinite(self.error) & (self.error > 0)
+        if self.dust is not None:
+            usable &= np.isfinite(self.dust).all(axis=0)
+        return usable
+
+    @property
+    def magnitude(self) -> Floats:
+        """-2.5 log10 of the brightness, and 0 where the pixel is not usable."""
+        return -MAG_PER_E_FOLD * np.log(np.where(self.usable, self.brightness, 1.0))
+
+    @property
+    def in_bar_region(self) -> Flags:
+        return (np.abs(self.l) < BAR_REGION[0]) & (np.abs(self.b) < BAR_REGION[1])
+
+
+def _none() -> Floats:
+    return np.empty(0)
+
+
+@dataclass(frozen=True)
+class ClumpDistances:
+    """The peaks of red clump magnitude distributions, as distance moduli with an unknown zero point.
+
+    `width` is the spread of the clump's absolute magnitudes. The default holds no sight lines.
+    """
+
+    l: Floats = field(default_factory=_none)
+    b: Floats = field(default_factory=_none)
+    modulus: Floats = field(default_factory=_none)
+    error: Floats = field(default_factory=_none)
+    width: float = 0.3
