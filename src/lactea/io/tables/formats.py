@@ -1,0 +1,123 @@
+"""Table files of every format, told apart by their content, and tables already in memory."""
+
+import gzip
+import io
+import re
+import warnings
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lactea.errors import InputError
+from lactea.io.files import decode
+from lactea.io.tables.delimited import read_delimited
+from lactea.io.tables.raw import MAX_BYTES, RawTable, check_row_count
+
+_CDS_MARK = "Byte-by-byte Description"
+
+
+def from_file(path: Path, data: bytes, label: str) -> RawTable:
+    """The table in `data`, which was read from `path`."""
+    if data.startswith(b"\x1f\x8b"):
+        data = _unzipped(data, label)
+    if data.startswith(b"SIMPLE  ="):
+        return _with_astropy(io.BytesIO(data), "fits", label)
+    if data.startswith(b"PAR1"):
+        return _with_astropy(io.BytesIO(data), "parquet", label)
+    if b"<VOTABLE" in data[:4096]:
+        return _with_astropy(io.BytesIO(data), "votable", label, use_names_over_ids=True)
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise InputError(f"{label}: this is a spreadsheet or an archive; save the table as CSV")
+    lines = io.StringIO(decode(data, label), newline=None).readlines()
+    if lines and lines[0].startswith("# %ECSV"):
+        return _with_astropy(lines, "ascii.ecsv", label)
+    if any(_CDS_MARK in line for line in lines[:200]):
+        return _with_astropy([line.removeprefix("#").rstrip("\n") for line in lines], "ascii.cds", label)
+    if description := _readme_section(path):
+        return _with_astropy(description + [line.rstrip("\n") for line in lines], "ascii.cds", label)
+    return read_delimited(lines, label)
+
+
+def from_memory(table: Any, label: str) -> RawTable:
+    """An astropy table, a pandas DataFrame, a structured array, or a dict of arrays or quantities."""
+    if isinstance(table, Mapping) or hasattr(table, "columns"):
+        names = list(table if isinstance(table, Mapping) else table.columns)
+    elif isinstance(table, np.ndarray) and table.dtype.names:
+        names = list(table.dtype.names)
+    else:
+        raise InputError(
+            f"expected a path, an astropy table or a dict of columns, not {type(table).__name__}"
+        )
+    raw = RawTable(label)
+    for name in names:
+        column = table[name]
+        unit = getattr(column, "unit", None)
+        cells = _plain(column)
+        if raw.cells and len(cells) != len(raw):
+            raise InputError(f"{label}: column '{name}' has {len(cells)} rows, but the first has {len(raw)}")
+        raw.add(str(name), cells, None if unit is None else str(unit))
+    check_row_count(len(raw), label)
+    return raw
+
+
+def _plain(column: Any) -> Any:
+    """The cells as numbers or text, with masked ones empty."""
+    if isinstance(column, list | tuple) and any(hasattr(cell, "unit") for cell in column):
+        raise InputError("give each column as one Quantity, not as a list of them")
+    cells = np.atleast_1d(np.asarray(column))
+    mask = getattr(column, "mask", False)
+    mask = np.broadcast_to(False if callable(mask) else mask, cells.shape)
+    if cells.dtype.kind in "fiub":
+        return np.where(mask, np.nan, cells) if mask.any() else cells
+    if cells.dtype.kind == "S":
+        cells = np.char.decode(cells, errors="replace")
+    if cells.dtype.kind == "O":
+        mask = mask | np.vectorize(lambda cell: cell is None, otypes=[bool])(cells)
+        cells = np.vectorize(str, otypes=[str])(cells)
+    return np.where(mask, "", cells.astype(str))
+
+
+def _unzipped(data: bytes, label: str) -> bytes:
+    try:
+        data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{label}: a damaged gzip file ({error})") from None
+    if len(data) > MAX_BYTES:
+        raise InputError(f"{label}: unpacks to more than the limit of {MAX_BYTES // 10**6} MB")
+    return data
+
+
+def _readme_section(path: Path) -> list[str]:
+    """The description of this file's columns in a CDS ReadMe beside it, if there is one."""
+    readme = path.with_name("ReadMe")
+    if not readme.is_file():
+        return []
+    lines = decode(readme.read_bytes(), str(readme)).splitlines()
+    for start, line in enumerate(lines):
+        patterns = re.split(r"[,\s]+", line.partition(":")[2].strip()) if _CDS_MARK in line else []
+        if any(pattern and Path(path.name.removesuffix(".gz")).match(pattern) for pattern in patterns):
+            rules = [i for i in range(start, len(lines)) if lines[i].startswith(("------", "======"))]
+            return lines[start : rules[2] + 1] if len(rules) > 2 else []
+    return []
+
+
+def _with_astropy(source: Any, kind: str, label: str, **options: Any) -> RawTable:
+    from astropy.table import Table
+
+    if kind.startswith("ascii"):
+        options["guess"] = False
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about metadata; units are checked when a column is chosen
+            table = Table.read(source, format=kind, **options)
+    except ImportError:
+        raise InputError(
+            f"{label}: reading Parquet needs pyarrow; install lactea's 'parquet' extra"
+        ) from None
+    except Exception as error:  # each parser has its own exceptions for a damaged file
+        cause = (str(error).strip() or type(error).__name__).splitlines()[0][:200]
+        raise InputError(f"{label}: not a readable {kind.removeprefix('ascii.')} table ({cause})") from None
+    return from_memory(table, label)
