@@ -1,0 +1,75 @@
+"""The result that every verb returns."""
+
+import platform
+import sys
+from collections.abc import KeysView
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any, Self
+
+import lactea
+from lactea.errors import suggest
+from lactea.io import jsonable, store
+from lactea.report import figures, html
+from lactea.result import Record
+
+if TYPE_CHECKING:
+    from lactea.report.style import Plot
+
+_LIBRARIES = ("numpy", "scipy", "jax", "equinox", "blackjax", "astropy")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Result(Record):
+    """What an analysis found. Print it, index it by its JSON keys, draw it or save it.
+
+    Build one as a Record is built, or from a Record with `Result.of`.
+    """
+
+    def __post_init__(self) -> None:
+        if not self.versions:
+            used = {name: sys.modules[name].__version__ for name in _LIBRARIES if name in sys.modules}
+            versions = {"lactea": lactea.__version__, "python": platform.python_version(), **used}
+            object.__setattr__(self, "versions", versions)
+
+    @classmethod
+    def of(cls, record: Record) -> Self:
+        return cls(**{field.name: getattr(record, field.name) for field in fields(Record)})
+
+    def __getitem__(self, key: str) -> Any:
+        if key not in self.values:
+            raise KeyError(f"no {key!r} in this result; {suggest(str(key), self.values)}")
+        return self.values[key]
+
+    def __contains__(self, key: str) -> bool:
+        return key in self.values
+
+    def keys(self) -> KeysView[str]:
+        return self.values.keys()
+
+    def to_json(self) -> str:
+        """The JSON text that `--json` prints."""
+        return jsonable.to_json(self)
+
+    def save(self, folder: store.Folder, *, overwrite: bool = False, figures: bool = True) -> None:
+        """Write the result folder, whole or not at all. `overwrite` replaces only an earlier result."""
+        store.save(self, folder, overwrite=overwrite, figures=figures)
+
+    def figures(self) -> dict[str, "Plot"]:
+        """The figures by name. Each shows itself in Jupyter, and its `figure` is a matplotlib Figure."""
+        return {plot.name: plot for plot in figures.figures(self)}
+
+    def __str__(self) -> str:
+        from lactea.report import terminal
+
+        return terminal.text(self)
+
+    def __repr__(self) -> str:
+        return f"<lactea.Result {self.kind}: {self.title}{'' if self.converged else ' (not converged)'}>"
+
+    def _repr_html_(self) -> str:
+        return html.fragment(self)
+
+
+def load(folder: store.Folder) -> Result:
+    """Open a result that `--out` or `Result.save` wrote."""
+    return Result.of(store.load(folder))

@@ -1,0 +1,73 @@
+"""The `lactea` command: its verbs, the process's settings, and how it ends."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from cyclopts import App, CycloptsError, Parameter
+
+import lactea
+from lactea.errors import InputError
+
+# Each is the function `command` in cli/<name>.py, which is imported only when it runs.
+COMMANDS = {
+    "list": "List the built-in models, recipes and tables.",
+    "show": "Print a built-in recipe or table, to copy and edit.",
+    "reproduce": "Recompute a paper's tables, beside the published values.",
+}
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+BROKEN_PIPE = 141
+
+
+def main() -> NoReturn:
+    _configure_libraries()
+    try:
+        status = dispatch(sys.argv[1:])
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        print("\nlactea: interrupted", file=sys.stderr)
+        status = INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails again
+        status = BROKEN_PIPE
+    sys.exit(status)
+
+
+def dispatch(arguments: Sequence[str]) -> int:
+    """Run one command, and return its exit status."""
+    try:
+        command, bound, _ = _app().parse_args(arguments, print_error=False, exit_on_error=False)
+        return command(*bound.args, **bound.kwargs) or 0
+    except (CycloptsError, InputError) as error:
+        message = "".join(char if char.isprintable() else " " for char in str(error))
+        print(f"lactea: error: {message}", file=sys.stderr)
+        return BAD_INPUT
+
+
+def _app() -> App:
+    app = App(
+        name="lactea",
+        help="Infer the Milky Way's structure from data, with honest uncertainties.",
+        version=lactea.__version__,
+        help_format="plaintext",
+        default_parameter=Parameter(negative_iterable=(), negative_none=()),
+    )
+    for order, (name, summary) in enumerate(COMMANDS.items()):
+        app.command(f"lactea.cli.{name}:command", name=name, help=summary, sort_key=order)
+    return app
+
+
+def _configure_libraries() -> None:
+    """Settings that libraries read from the environment when they are imported. The user's own win."""
+    from platformdirs import user_cache_path
+
+    cache = user_cache_path("lactea") / "jax"
+    if os.access(next(path for path in (cache, *cache.parents) if os.path.lexists(path)), os.W_OK):
+        os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_ENTRY_SIZE_BYTES", "-1")
+    # The matrices here are small, and BLAS threads only spin and compete with JAX's own.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", os.environ.get("OMP_NUM_THREADS", "1"))

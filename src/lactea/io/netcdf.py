@@ -1,0 +1,95 @@
+"""A Record as a netCDF file: its arrays as groups that ArviZ opens, and the rest as JSON in an attribute."""
+
+import io
+import json
+from collections.abc import Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import h5netcdf
+import h5py
+import numpy as np
+
+from lactea.errors import InputError
+from lactea.io.jsonable import from_tagged, tagged
+from lactea.result import Record, Source, Table, Variable
+
+FORMAT = 1
+
+
+def to_netcdf(record: Record) -> bytes:
+    """The record, with only the names of its extra files."""
+    rest = {field.name: getattr(record, field.name) for field in fields(Record)}
+    rest["files"] = list(record.files)
+    rest["arrays"] = {
+        group: {name: [variable.dims, variable.unit] for name, variable in variables.items()}
+        for group, variables in record.arrays.items()
+    }
+    buffer = io.BytesIO()
+    with h5netcdf.File(buffer, "w") as file:
+        file.attrs["lactea_format"] = FORMAT
+        file.attrs["lactea_record"] = json.dumps(rest, default=tagged)
+        for group, variables in record.arrays.items():
+            _write_group(file.create_group(_stored_name(group)), variables)
+    return buffer.getvalue()
+
+
+def from_netcdf(path: Path) -> Record:
+    """The record in a file, with each of its extra files empty."""
+    try:
+        with h5py.File(path, "r") as file:
+            if (version := int(np.ravel(file.attrs["lactea_format"])[0])) != FORMAT:
+                raise InputError(f"{path}: has format {version}, and this version of lactea reads {FORMAT}")
+            rest = json.loads(file.attrs["lactea_record"], object_hook=from_tagged)
+            rest["arrays"] = {
+                group: _read_group(file[_stored_name(group)], variables)
+                for group, variables in rest["arrays"].items()
+            }
+        rest["files"] = dict.fromkeys(rest["files"], b"")
+        rest["tables"] = [Table(**table) for table in rest["tables"]]
+        rest["sources"] = [Source(**it | {"citations": tuple(it["citations"])}) for it in rest["sources"]]
+        return Record(**rest)
+    except InputError:
+        raise
+    except (OSError, KeyError, ValueError, TypeError, AttributeError, RuntimeError):
+        raise InputError(f"{path}: damaged, or not a lactea result") from None
+
+
+def _stored_name(name: str) -> str:
+    """HDF5 would read a slash as a path."""
+    return name.replace("%", "%25").replace("/", "%2F")
+
+
+def _write_group(group: Any, variables: Mapping[str, Variable]) -> None:
+    sizes: dict[str, int] = {}
+    for name, variable in variables.items():
+        for dim, size in zip(variable.dims, np.shape(variable.values), strict=True):
+            if sizes.setdefault(dim, size) != size:
+                raise ValueError(f"'{name}' has {size} along '{dim}', where its group has {sizes[dim]}")
+    group.dimensions = {_stored_name(dim): size for dim, size in sizes.items()}
+    numbering = {dim: Variable((dim,), np.arange(sizes[dim])) for dim in ("chain", "draw") if dim in sizes}
+    for name, variable in {**numbering, **variables}.items():
+        values = np.asarray(variable.values)
+        attributes = {"units": variable.unit} if variable.unit else {}
+        dtype = values.dtype
+        if dtype.kind in "UO":
+            values, dtype = values.astype(object), h5py.string_dtype()
+        elif dtype.kind == "b":  # netCDF has no booleans; this is how xarray marks them
+            values, dtype, attributes = values.astype("i1"), np.dtype("i1"), attributes | {"dtype": "bool"}
+        dims = tuple(map(_stored_name, variable.dims))
+        group.create_variable(_stored_name(name), dims, dtype, data=values).attrs.update(attributes)
+
+
+def _read_group(group: Any, variables: Mapping[str, tuple[list[str], str]]) -> dict[str, Variable]:
+    found = {}
+    for name, (dims, unit) in variables.items():
+        # netCDF renames a variable that shares its name with a dimension that it does not label.
+        stored = _stored_name(name)
+        dataset = group.get(f"_nc4_non_coord_{stored}") or group[stored]
+        if h5py.check_string_dtype(dataset.dtype):
+            values = np.array(dataset.asstr()[()], dtype=str)
+        else:
+            values = np.asarray(dataset[()], dtype=bool if "dtype" in dataset.attrs else None)
+        found[name] = Variable(tuple(dims), values, unit)
+    return found
