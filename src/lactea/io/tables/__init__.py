@@ -13,7 +13,7 @@
     rows["R"], rows.units["R"], "source" in rows, len(rows), rows.source
     rows.require(rows["v_c"] < 1000, "v_c", "is too fast")
 
-A reader that streams can use `match_columns` and `to_numbers` on their own.
+A reader that streams can use `match_columns` and `read_batch` on their own.
 """
 
 from lactea.io.tables.columns import KEEP, TEXT, Column, Match, match_columns

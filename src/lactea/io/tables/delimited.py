@@ -27,12 +27,17 @@ class Layout:
     skip: int
 
 
-def read_delimited(lines: Sequence[str], label: str) -> RawTable:
-    """Read a text table from its lines, which keep their line ends."""
+def read_delimited(
+    lines: Sequence[str], label: str, layout: Layout | None = None, after: int = 0
+) -> RawTable:
+    """Read a text table from its lines, which keep their line ends.
+
+    For a block of a larger file, give the file's `layout` and the number of lines that it comes `after`.
+    """
     check_row_count(len(lines), label)
     try:
-        layout = find_layout(lines)
-        numbered = list(_rows(lines, layout.separator, layout.skip))
+        layout = layout or find_layout(lines)
+        numbered = [(after + n, cells) for n, cells in _rows(lines, layout.separator, layout.skip)]
     except csv.Error as error:
         raise InputError(f"{label}: not a readable table ({error}); is a quotation mark left open?") from None
     width = len(layout.headings) or (len(numbered[0][1]) if numbered else 0)

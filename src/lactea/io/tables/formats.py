@@ -41,18 +41,24 @@ def from_file(path: Path, data: bytes, label: str) -> RawTable:
     return read_delimited(lines, label)
 
 
+def is_delimited(path: Path, head: bytes) -> bool:
+    """Whether a file that unzips to `head` is 8-bit text with a row on each line, which can be streamed."""
+    other_formats = (b"\0", b"<VOTABLE", _CDS_MARK.encode())
+    return b"\n" in head and not any(mark in head for mark in other_formats) and not _readme_section(path)
+
+
+def column_names(table: Any) -> list[Any]:
+    if isinstance(table, Mapping) or hasattr(table, "columns"):
+        return list(table if isinstance(table, Mapping) else table.columns)
+    if isinstance(table, np.ndarray) and table.dtype.names:
+        return list(table.dtype.names)
+    raise InputError(f"expected a path, an astropy table or a dict of columns, not {type(table).__name__}")
+
+
 def from_memory(table: Any, label: str) -> RawTable:
     """An astropy table, a pandas DataFrame, a structured array, or a dict of arrays or quantities."""
-    if isinstance(table, Mapping) or hasattr(table, "columns"):
-        names = list(table if isinstance(table, Mapping) else table.columns)
-    elif isinstance(table, np.ndarray) and table.dtype.names:
-        names = list(table.dtype.names)
-    else:
-        raise InputError(
-            f"expected a path, an astropy table or a dict of columns, not {type(table).__name__}"
-        )
     raw = RawTable(label)
-    for name in names:
+    for name in column_names(table):
         column = table[name]
         unit = getattr(column, "unit", None)
         cells = _plain(column)

@@ -16,12 +16,16 @@ Cells = Sequence[str] | NDArray[Any]
 
 @dataclass
 class RawTable:
-    """Cells and stated units by heading. `lines` holds each row's line number, if the file is text."""
+    """Cells and stated units by heading. `lines` holds each row's line number, if the file is text.
+
+    `first_row` is the number of rows before these, for a batch of a larger table.
+    """
 
     label: str
     cells: dict[str, Cells] = field(default_factory=dict)
     units: dict[str, str | None] = field(default_factory=dict)
     lines: Sequence[int] = ()
+    first_row: int = 0
 
     def __len__(self) -> int:
         return len(next(iter(self.cells.values()), ()))

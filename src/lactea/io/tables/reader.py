@@ -41,6 +41,7 @@ class Rows:
     positions: NDArray[np.intp]
     """Each row's index in the whole table."""
     lines: Sequence[int] = ()
+    first_row: int = 0
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         return self.columns[name]
@@ -71,7 +72,8 @@ class Rows:
         place = [self.source.name]
         if row is not None:
             position = self.positions[row]
-            place.append(f"row {position + 1}" + (f" (line {self.lines[position]})" if self.lines else ""))
+            line = f" (line {self.lines[position]})" if self.lines else ""
+            place.append(f"row {self.first_row + position + 1}{line}")
         if column is not None:
             place.append(f"column '{self.matches[column].heading if column in self.matches else column}'")
         return InputError(f"{', '.join(place)}: {message}")
@@ -101,7 +103,7 @@ def read_table(
             The other rows are not checked.
         base: The folder that a relative path starts from, such as a recipe's.
     """
-    raw, origin = _open(source, base)
+    raw, origin = open_table(source, base)
     if not len(raw):
         raise InputError(f"{raw.label}: the table has no rows")
     compound.join_cds_angles(raw)
@@ -114,7 +116,13 @@ def read_table(
     return replace(rows, columns=arrays, source=replace(origin, identity=_identity(found, arrays)))
 
 
-def _open(source: TableSource, base: Path | None) -> tuple[RawTable, Source]:
+def read_batch(raw: RawTable, columns: Sequence[Column], matches: Mapping[str, Match]) -> dict[str, Floats]:
+    """Convert and check one batch of a streamed table, whose columns were matched once for all."""
+    rows = Rows({}, matches, Source(raw.label, ""), np.arange(len(raw)), raw.lines, raw.first_row)
+    return {column.name: _read_column(raw, column, rows) for column in columns if column.name in matches}
+
+
+def open_table(source: TableSource, base: Path | None) -> tuple[RawTable, Source]:
     if not isinstance(source, str | os.PathLike):
         return formats.from_memory(source, "table"), Source("table", "")
     names = builtin.tables()
