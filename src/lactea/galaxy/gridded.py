@@ -83,7 +83,7 @@ class Gridded(Component):
         return self.scale * sum(part.enclosed_mass(radius) for part in self._axisymmetric_parts())
 
     def _axisymmetric_parts(self) -> list[Component]:
-        """The base, whose own gravity is exact, and what the grid adds to it, averaged once for all points."""
+        """The base, whose own gravity is exact, and what the grid adds, averaged once for all points."""
         outer = np.array(self.grid.half_size) + self.grid.steps
         extent = float(np.hypot(*outer[:2])), float(outer[2])
         R, z = _RingTable.points(extent)

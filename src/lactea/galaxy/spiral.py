@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import equinox as eqx
 import jax
@@ -11,14 +11,17 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from lactea.errors import InputError
 from lactea.galaxy.component import length, parameter, parameters_of
 from lactea.galaxy.disc import SeparableDisc
+
+ArmCount = Literal[1, 2, 3, 4, 5, 6]
 
 
 class ArmPattern(NamedTuple):
     """`lead` is the azimuth at which the first arm starts, less the Sun's: arms are placed from the Sun."""
 
-    count: int
+    count: ArmCount
     pitch_angle: float
     lead: float
 
@@ -103,7 +106,12 @@ class SpiralDisc(TwoLayerDisc):
     pitch_angle: float = parameter("rad", _PITCH, upper=math.pi / 2)
     arm_inner_radius: float = parameter("kpc", 3.5)
     arm_outer_radius: float = parameter("kpc", 10.0)
-    arm_count: int = eqx.field(default=4, static=True, kw_only=True)
+    arm_count: ArmCount = eqx.field(default=4, static=True, kw_only=True)
+
+    def __check_init__(self) -> None:
+        inner, outer = self.arm_inner_radius, self.arm_outer_radius
+        if isinstance(inner, float) and isinstance(outer, float) and outer <= inner:
+            raise InputError(f"arm_outer_radius ({outer:g} kpc) must exceed arm_inner_radius ({inner:g} kpc)")
 
     @property
     def log_step(self) -> float:
