@@ -13,6 +13,18 @@ _EXPORTS = {
     "InputError": "lactea.errors",
     "Result": "lactea.api.results",
     "Summary": "lactea.result",
+    "count": "lactea.api.count",
+    "Component": "lactea.galaxy.component",
+    "Galaxy": "lactea.galaxy.model",
+    "ProfileSpheroid": "lactea.galaxy.spheroid",
+    "SeparableDisc": "lactea.galaxy.disc",
+    "Sun": "lactea.galaxy.sun",
+    "field": "lactea.api.field",
+    "fit": "lactea.api.fit",
+    "load_model": "lactea.api.models",
+    "log_posterior": "lactea.api.posterior",
+    "parameter": "lactea.galaxy.component",
+    "register_component": "lactea.galaxy.catalogue",
     "list": "lactea.api.list",
     "load": "lactea.api.results",
     "reproduce": "lactea.api.reproduce",
@@ -20,6 +32,18 @@ _EXPORTS = {
 }
 
 if TYPE_CHECKING:
+    from lactea.galaxy.component import Component as Component
+    from lactea.galaxy.component import parameter as parameter
+    from lactea.galaxy.model import Galaxy as Galaxy
+    from lactea.galaxy.spheroid import ProfileSpheroid as ProfileSpheroid
+    from lactea.galaxy.disc import SeparableDisc as SeparableDisc
+    from lactea.galaxy.sun import Sun as Sun
+    from lactea.galaxy.catalogue import register_component as register_component
+    from lactea.api.field import field as field
+    from lactea.api.fit import fit as fit
+    from lactea.api.models import load_model as load_model
+    from lactea.api.posterior import log_posterior as log_posterior
+    from lactea.api.count import count as count
     from lactea.api.list import list as list
     from lactea.api.reproduce import reproduce as reproduce
     from lactea.api.results import Result as Result

@@ -12,8 +12,11 @@ from lactea.errors import InputError
 
 # Each is the function `command` in cli/<name>.py, which is imported only when it runs.
 COMMANDS = {
+    "fit": "Fit a mass model to data, and sample its posterior.",
+    "field": "Potential, force and density of a model at given points.",
     "list": "List the built-in models, recipes and tables.",
     "show": "Print a built-in recipe or table, to copy and edit.",
+    "count": "Turn a star catalogue into complete counts per height slice.",
     "reproduce": "Recompute a paper's tables, beside the published values.",
 }
 

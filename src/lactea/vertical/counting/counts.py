@@ -81,11 +81,9 @@ def _rows(slices: Slices, volumes: Floats, counts: Integers, wanted: NDArray[np.
 
 
 def _require_stars(tally: Tally) -> None:
-    if tally.rows == 0:
-        raise InputError("the catalogue has no rows")
     if not tally.counts.any():
         losses = ", ".join(f"{cut}: {lost:,}" for cut, lost in tally.removed.items() if lost)
-        raise InputError(f"the region is empty: all {tally.rows:,} stars were removed ({losses})")
+        raise InputError(f"no star is left in any slice, of {tally.rows:,} ({losses})")
 
 
 def _lost_parallaxes(tally: Tally) -> list[str]:

@@ -31,6 +31,11 @@ def ivezic2008(metallicity: float = DOBBIE_METALLICITY) -> tuple[float, ...]:
     return (-5.06 + offset, 14.32, -12.97, 6.127, -1.267, 0.0967)
 
 
+def cut_key(heading: str) -> str:
+    """The name of a column that is cut on, kept apart from the names that have a meaning."""
+    return f"column {heading}"
+
+
 def modulus_to_distance(modulus: Floats) -> Floats:
     with np.errstate(over="ignore"):
         return 0.01 * np.exp(modulus * (np.log(10) / 5))
@@ -45,8 +50,8 @@ class Selection:
     """Cuts and a distance estimate, for stars given as arrays by name.
 
     The names are `l`, `b` (radians), `distance` (kpc), `parallax`, `parallax_error` (mas), `magnitude`,
-    `colour`, `absolute_magnitude`, and the keys of `cuts`. The three photometric ranges leave out their
-    end points; those of `cuts` include them.
+    `colour`, `absolute_magnitude`, and the `cut_key` of each of `cuts`. The three photometric ranges
+    leave out their end points; those of `cuts` include them.
 
     Attributes:
         relation: Absolute magnitude as a polynomial in colour, constant term first.
@@ -81,7 +86,7 @@ class Selection:
         if self.distances and self.distances[0] < 0:
             raise InputError("the range of distances cannot start below zero")
         if self.method == "photometric" and not (
-            self.relation and self.colour and np.isfinite(self.colour).all()
+            self.relation and self.colour and np.isfinite([*self.relation, *self.colour]).all()
         ):
             raise InputError("photometric distances need a relation and the --colour range in which it holds")
 

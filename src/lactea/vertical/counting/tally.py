@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from lactea.result import Floats
 from lactea.vertical.counting.holes import Hole
 from lactea.vertical.counting.regions import TURN, Mask, heliocentric, wrap_longitude
-from lactea.vertical.counting.selection import Selection
+from lactea.vertical.counting.selection import Selection, cut_key
 from lactea.vertical.counting.slices import Slices
 
 Integers = NDArray[np.int64]
@@ -84,7 +84,8 @@ def apply_cuts(selection: Selection, stars: Mapping[str, Floats]) -> Sieve:
                 f"{span[0]:g} < {name} < {span[1]:g}", (stars[name] > span[0]) & (stars[name] < span[1])
             )
     for name, (low, high) in selection.cuts.items():
-        sieve.keep(f"{low:g} <= {name} <= {high:g}", (stars[name] >= low) & (stars[name] <= high))
+        values = stars[cut_key(name)]
+        sieve.keep(f"{low:g} <= {name} <= {high:g}", (values >= low) & (values <= high))
     if selection.absolute_magnitude:
         low, high = selection.absolute_magnitude
         values = selection.absolute_magnitudes(sieve.survivors())

@@ -1,0 +1,230 @@
+"""`lactea.count`: from a star catalogue to complete counts per height slice."""
+
+import itertools
+import os
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lactea.api.results import Result
+from lactea.errors import InputError, suggest
+from lactea.io import builtin
+from lactea.io.catalogue.columns import Chooser
+from lactea.io.catalogue.pieces import fold, open_catalogue
+from lactea.io.executor import open_executor
+from lactea.io.quantities import Amount, in_unit
+from lactea.io.tables import TEXT, Column, TableSource, read_table
+from lactea.progress import log
+from lactea.report.counts import count_record
+from lactea.vertical.counting import selection as selections
+from lactea.vertical.counting.calibration import calibrate as calibrate_scale
+from lactea.vertical.counting.calibration import ratio_histogram
+from lactea.vertical.counting.counts import BOUNDS, tabulate_counts
+from lactea.vertical.counting.holes import Ball, Cone, Hole
+from lactea.vertical.counting.regions import Cylinder, Field, Region, Sphere
+from lactea.vertical.counting.selection import Method, Range, Selection
+from lactea.vertical.counting.slices import slice_region
+from lactea.vertical.counting.tally import Census
+
+PAPER_FIELDS = "dobbie2020_fields"
+MOST_FIELDS = 200
+MOST_HOLES = 200
+METHODS = ("distance", "parallax", "photometric")
+
+Pair = Sequence[Amount]
+
+
+def count(
+    catalogue: TableSource | Sequence[str | os.PathLike[str]],
+    *,
+    fields: TableSource | Sequence[Sequence[Amount]] | None = None,
+    sphere: Amount | None = None,
+    cylinder: Amount | None = None,
+    slices: int = 50,
+    heights: Pair | None = None,
+    exclude_spheres: Sequence[Sequence[Amount]] = (),
+    exclude_cones: Sequence[Sequence[Amount]] = (),
+    magnitude: Pair | None = None,
+    colour: Pair | None = None,
+    absolute_magnitude: Pair | None = None,
+    cuts: Mapping[str, Range] | None = None,
+    distances: Method | None = None,
+    distance_range: Pair | None = None,
+    relation: Sequence[float] | None = None,
+    metallicity: float | None = None,
+    distance_scale: float = 1.0,
+    calibrate: bool = False,
+    parallax_offset: Amount = 0.0,
+    parallax_snr: float = 5.0,
+    allow_incomplete: bool = False,
+    columns: Mapping[str, str] | None = None,
+    cluster: str | Executor | None = None,
+    workers: int | None = None,
+) -> Result:
+    """Count a catalogue's stars in horizontal slices that it samples completely.
+
+    Lengths are in kpc and angles in degrees, unless they are quantities or text such as "95 pc". The
+    counts are in `result.arrays["counts"]`, and `lactea.vertical` takes the result as it is.
+
+    Args:
+        catalogue: A file, a folder, a list of them, or a table in memory.
+        fields: Paired fields: a table, or rows of (l_min, l_max, b_min, b_max). Without `fields`,
+            `sphere` or `cylinder`, the eight fields of Dobbie & Warren (2020).
+        sphere, cylinder: The radius of a volume centred on the Sun.
+        slices: How many slices each hemisphere of each region has.
+        heights: The range of |z| to slice; by default, all that is complete.
+        exclude_spheres: Rows of heliocentric Galactic (x, y, z, radius) to cut out.
+        exclude_cones: Rows of (l, b, radius) on the sky to cut out.
+        magnitude, colour, absolute_magnitude: Ranges to keep. With the relation of Ivezic et al. (2008),
+            the first two default to the paper's 15 < r < 21.5 and 1.8 < g - i < 2.4.
+        cuts: Ranges to keep in other columns, by heading, in the catalogue's own units.
+        distances: "distance", "parallax" or "photometric"; by default, the first that the catalogue offers.
+        distance_range: The distances between which you know the sample to be complete.
+        relation: Absolute magnitude as a polynomial in colour, constant term first.
+        metallicity: [Fe/H] in the relation of Ivezic et al. (2008); -0.3 by default.
+        distance_scale: Multiplies every distance.
+        calibrate: Measure that scale against the catalogue's precise parallaxes, and apply it.
+        parallax_offset: The zero point to subtract from parallaxes, in mas.
+        parallax_snr: The least parallax / error of a counted star.
+        allow_incomplete: Count even where stars are missing.
+        columns: Which column holds what, as in {"distance": "d:pc"}.
+        cluster: A Dask scheduler's address, or an executor.
+        workers: How many local threads to use.
+    """
+    regions, holes = _regions(fields, sphere, cylinder), _holes(exclude_spheres, exclude_cones)
+    if calibrate and (distance_scale != 1 or distances == "parallax"):
+        raise InputError(
+            "--calibrate measures the scale of other distances against parallaxes; give it alone"
+        )
+    opened = open_catalogue(catalogue)
+    chooser = Chooser(opened.label, opened.units, columns or {})
+    method = _method(distances, relation is not None or metallicity is not None) or chooser.method(
+        calibrating=calibrate
+    )
+    sdss = method == "photometric" and relation is None
+    selection = Selection(
+        method,
+        magnitude=_pair(magnitude, "mag", "magnitude") or (selections.DOBBIE_MAGNITUDES if sdss else None),
+        colour=_pair(colour, "mag", "colour") or (selections.DOBBIE_COLOURS if sdss else None),
+        absolute_magnitude=_pair(absolute_magnitude, "mag", "absolute magnitude"),
+        cuts=dict(cuts or {}),
+        relation=_relation(relation, metallicity, _pair(colour, "mag", "colour"))
+        if method == "photometric"
+        else (),
+        distances=_pair(distance_range, "kpc", "distance range"),
+        scale=distance_scale,
+        parallax_offset=in_unit(parallax_offset, "mas", "the parallax offset"),
+        parallax_snr=parallax_snr,
+    )
+    limits = _pair(heights, "kpc", "heights")
+    cut = partial(slice_region, count=slices, heights=limits, allow_incomplete=allow_incomplete)
+    reading, calibration = chooser.reading(selection, sdss=sdss), None
+    with open_executor(cluster, workers=workers) as executor:
+        if calibrate:
+            with_parallaxes = chooser.reading(selection, sdss=sdss, calibrating=True)
+            ratios = fold(executor, partial(ratio_histogram, selection), opened, with_parallaxes)
+            calibration = calibrate_scale(ratios.value)
+            selection = replace(selection, scale=calibration.scale)
+            log.info("Distances are multiplied by %.4f", calibration.scale)
+        census = Census(
+            selection, [cut(region, *selection.complete_distances()) for region in regions], holes
+        )
+        total = fold(executor, census, opened, reading)
+    try:
+        counts = tabulate_counts(census, total.value, allow_incomplete=allow_incomplete)
+    except InputError as error:
+        raise InputError(f"{opened.label}: {error}") from None
+    record = count_record(census, total.value, counts, calibration)
+    used = {name: f"{it.heading}:{it.given_unit}".rstrip(":") for name, it in reading.matches.items()}
+    return Result.of(
+        replace(
+            record,
+            recipe={**record.recipe, "columns": used, "allow_incomplete": allow_incomplete},
+            sources=[total.source(opened.label)],
+            citations=["dobbie2020", *(["ivezic2008"] if sdss else [])],
+        )
+    )
+
+
+def read_fields(source: TableSource | Sequence[Sequence[Amount]] = PAPER_FIELDS) -> list[Field]:
+    """Paired fields from a table, or from rows of (l_min, l_max, b_min, b_max) in degrees."""
+    if isinstance(source, list | tuple):
+        bounds = [_numbers(row, 4, "deg", "a field") for row in source]
+        names = [str(number) for number in range(1, len(bounds) + 1)]
+    else:
+        if isinstance(source, str) and f"{source}_fields" in builtin.tables():
+            source = f"{source}_fields"
+        aliases = ("l1", "l2", "b1", "b2")
+        wanted = [Column(b, "deg", aliases=(a,), angle="any") for b, a in zip(BOUNDS, aliases, strict=True)]
+        rows = read_table(source, [Column("field", TEXT, aliases=("name",), required=False), *wanted])
+        bounds = np.transpose([rows[bound] for bound in BOUNDS]).tolist()
+        names = [str(name) for name in (rows["field"] if "field" in rows else range(1, len(rows) + 1))]
+    if not 1 <= len(names) <= MOST_FIELDS:
+        raise InputError(f"there must be between 1 and {MOST_FIELDS} fields, not {len(names)}")
+    found = [Field.from_degrees(name, *row) for name, row in zip(names, bounds, strict=True)]
+    for first, second in itertools.combinations(found, 2):
+        if first.name == second.name:
+            raise InputError(f"two fields are named '{first.name}'")
+        if first.overlaps(second):
+            raise InputError(
+                f"fields {first.name} and {second.name} overlap, so stars would be counted twice"
+            )
+    return found
+
+
+def _regions(fields: Any, sphere: Amount | None, cylinder: Amount | None) -> Sequence[Region]:
+    if sum(choice is not None for choice in (fields, sphere, cylinder)) > 1:
+        raise InputError("choose one of fields, a sphere and a cylinder")
+    for shape, radius in ((Sphere, sphere), (Cylinder, cylinder)):
+        if radius is not None:
+            if not 0 < (size := in_unit(radius, "kpc", "the radius")) < np.inf:
+                raise InputError(f"the radius must be positive, not '{radius}'")
+            return [shape(size)]
+    return read_fields(PAPER_FIELDS if fields is None else fields)
+
+
+def _holes(spheres: Sequence[Sequence[Amount]], cones: Sequence[Sequence[Amount]]) -> list[Hole]:
+    if len(spheres) + len(cones) > MOST_HOLES:
+        raise InputError(f"at most {MOST_HOLES} parts can be excluded")
+    return [
+        *(Ball(*_numbers(row, 4, "kpc", "an excluded sphere")) for row in spheres),
+        *(Cone(*np.radians(_numbers(row, 3, "deg", "an excluded cone")).tolist()) for row in cones),
+    ]
+
+
+def _method(chosen: Method | None, has_relation: bool) -> Method | None:
+    if chosen is not None and chosen not in METHODS:
+        raise InputError(f"unknown distances '{chosen}'; {suggest(chosen, METHODS)}")
+    if has_relation and chosen not in (None, "photometric"):
+        raise InputError("a relation or a metallicity is only for photometric distances")
+    return "photometric" if has_relation else chosen
+
+
+def _relation(
+    given: Sequence[float] | None, metallicity: float | None, colour: Range | None
+) -> tuple[float, ...]:
+    if given is not None:
+        if metallicity is not None:
+            raise InputError("the metallicity belongs to the built-in relation; leave it out with your own")
+        return tuple(_numbers(given, len(given), "mag", "the relation"))
+    low, high = selections.IVEZIC_COLOURS
+    if colour and not (low <= colour[0] and colour[1] <= high):
+        raise InputError(f"Ivezic et al. 2008 holds only for {low} < g - i < {high}")
+    return selections.ivezic2008(selections.DOBBIE_METALLICITY if metallicity is None else metallicity)
+
+
+def _pair(amounts: Pair | None, unit: str, name: str) -> Range | None:
+    if amounts is None:
+        return None
+    low, high = _numbers(amounts, 2, unit, name)
+    return low, high
+
+
+def _numbers(amounts: Sequence[Amount], size: int, unit: str, name: str) -> list[float]:
+    if isinstance(amounts, str) or not np.iterable(amounts) or len(amounts) != size:
+        raise InputError(f"{name} takes {size} numbers, not {amounts!r}")
+    return [in_unit(amount, unit, name) for amount in amounts]

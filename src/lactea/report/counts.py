@@ -1,0 +1,98 @@
+"""The record of a count: what each cut removed, where each region is complete, and the counts themselves."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from lactea.report.cells import to_csv, with_error
+from lactea.result import Record, Table, Variable
+from lactea.vertical.counting.calibration import LEAST_SNR, Calibration
+from lactea.vertical.counting.counts import Counts
+from lactea.vertical.counting.tally import IMPRECISE, Census, Tally
+
+_UNITS = {"deg", "kpc", "kpc3"}
+
+
+def count_record(census: Census, tally: Tally, counts: Counts, calibration: Calibration | None) -> Record:
+    headings = list(counts.columns)
+    rows = list(zip(*(values.tolist() for values in counts.columns.values()), strict=True))
+    cuts, regions = _cuts(tally), _regions(census, tally)
+    near, far = census.selection.complete_distances()
+    values: dict[str, Any] = {
+        "stars_read": tally.rows,
+        "stars_counted": int(tally.counts.sum()),
+        "cuts": [dict(zip(("cut", "removed", "left"), row, strict=True)) for row in cuts.rows],
+        "distances": census.selection.method,
+        "distance_scale": census.selection.scale,
+        "complete_from_kpc": near,
+        "complete_to_kpc": far,
+        "fields": [
+            dict(zip(("field", "z_min_kpc", "z_max_kpc", "south", "north"), row, strict=True))
+            for row in regions.rows
+        ],
+        "rows": [dict(zip(headings, row, strict=True)) for row in rows],
+    }
+    notes = list(counts.notes)
+    if census.selection.method == "parallax" and IMPRECISE not in tally.removed:
+        notes.append("The catalogue has no parallax errors, so their precision was not checked.")
+    if calibration:
+        values["calibration"] = asdict(calibration) | {
+            "scale": calibration.scale,
+            "scale_error": calibration.scale_error,
+        }
+    arrays = {
+        name: Variable(("slice",), column, unit if (unit := name.rpartition("_")[2]) in _UNITS else "")
+        for name, column in counts.columns.items()
+    }
+    return Record(
+        kind="count",
+        title="Star counts per height slice",
+        values=values,
+        tables=[cuts, regions, *([_calibration(calibration)] if calibration else [])],
+        arrays={"counts": arrays},
+        files={"counts.csv": to_csv(Table("", headings, rows)).encode()},
+        notes=notes,
+        recipe=_recipe(census),
+    )
+
+
+def _cuts(tally: Tally) -> Table:
+    left = tally.rows - np.cumsum(list(tally.removed.values()))
+    rows = [(cut, lost, int(rest)) for (cut, lost), rest in zip(tally.removed.items(), left, strict=True)]
+    return Table("Cuts", ["cut", "removed", "left"], rows, f"Applied in this order to {tally.rows:,} stars.")
+
+
+def _regions(census: Census, tally: Tally) -> Table:
+    rows = [
+        (it.region.name, float(it.low), float(it.high), *(int(side.sum()) for side in np.split(counts, 2)))
+        for it, counts in zip(census.regions, tally.counts, strict=True)
+    ]
+    near, far = census.selection.complete_distances()
+    note = f"Each hemisphere has {census.regions[0].count} slices."
+    if np.isfinite(far):
+        note += f" The sample is complete from {near:.4g} to {far:.4g} kpc."
+    return Table("Slices", ["field", "lowest |z| [kpc]", "highest |z| [kpc]", "south", "north"], rows, note)
+
+
+def _calibration(it: Calibration) -> Table:
+    return Table(
+        "Distance calibration",
+        ["stars", "median ratio", "scatter", "scale applied"],
+        [(it.stars, it.ratio, it.scatter, with_error(it.scale, it.scale_error))],
+        f"Estimated over geometric distance, for stars with parallax / error above {LEAST_SNR:g}.",
+    )
+
+
+def _recipe(census: Census) -> dict[str, Any]:
+    def described(shape: Any) -> dict[str, Any]:
+        return {"shape": type(shape).__name__.lower(), **asdict(shape)}
+
+    return {
+        "units": "kpc, rad, mag, mas",
+        "selection": {name: value for name, value in asdict(census.selection).items() if value is not None},
+        "regions": [
+            described(it.region) | {"heights": [it.low, it.high], "slices": it.count} for it in census.regions
+        ],
+        "excluded": [described(hole) for hole in census.holes],
+    }
