@@ -32,24 +32,24 @@ _EXPORTS = {
 }
 
 if TYPE_CHECKING:
-    from lactea.galaxy.component import Component as Component
-    from lactea.galaxy.component import parameter as parameter
-    from lactea.galaxy.model import Galaxy as Galaxy
-    from lactea.galaxy.spheroid import ProfileSpheroid as ProfileSpheroid
-    from lactea.galaxy.disc import SeparableDisc as SeparableDisc
-    from lactea.galaxy.sun import Sun as Sun
-    from lactea.galaxy.catalogue import register_component as register_component
+    from lactea.api.count import count as count
     from lactea.api.field import field as field
     from lactea.api.fit import fit as fit
+    from lactea.api.list import list as list
     from lactea.api.models import load_model as load_model
     from lactea.api.posterior import log_posterior as log_posterior
-    from lactea.api.count import count as count
-    from lactea.api.list import list as list
     from lactea.api.reproduce import reproduce as reproduce
     from lactea.api.results import Result as Result
     from lactea.api.results import load as load
     from lactea.api.show import show as show
     from lactea.errors import InputError as InputError
+    from lactea.galaxy.catalogue import register_component as register_component
+    from lactea.galaxy.component import Component as Component
+    from lactea.galaxy.component import parameter as parameter
+    from lactea.galaxy.disc import SeparableDisc as SeparableDisc
+    from lactea.galaxy.model import Galaxy as Galaxy
+    from lactea.galaxy.spheroid import ProfileSpheroid as ProfileSpheroid
+    from lactea.galaxy.sun import Sun as Sun
     from lactea.result import Summary as Summary
 
 

@@ -18,3 +18,10 @@ COMPONENT_TYPES: dict[str, type[Component]] = {
     "two-layer-disc": TwoLayerDisc,
     "spiral-disc": SpiralDisc,
 }
+
+
+def register_component(name: str, kind: type[Component]) -> None:
+    """Let recipes in this process use your own component, as `type = "<name>"`."""
+    if COMPONENT_TYPES.get(name, kind).__module__.startswith("lactea."):
+        raise ValueError(f"'{name}' is a built-in component type")
+    COMPONENT_TYPES[name] = kind

@@ -35,9 +35,16 @@ class RadialGrid:
 
     def evaluate(self, series: Array, R: ArrayLike) -> Array:
         """The function at R, held constant beyond the grid's ends."""
-        x = jnp.clip(2 * jnp.log(jnp.asarray(R) / self.inner) / np.log(self.outer / self.inner) - 1, -1, 1)
+        x = self._place(R)
         later, last, twice = jnp.zeros_like(x), jnp.zeros_like(x), 2 * x
         first, *rest = jnp.unstack(series)
         for coefficient in reversed(rest):
             later, last = last, coefficient - later + twice * last
         return first - later + x * last
+
+    def evaluate_once(self, series: Array, R: ArrayLike) -> Array:
+        """`evaluate` at a single radius, as a far shorter program."""
+        return jnp.sum(series * jnp.cos(np.arange(len(series)) * jnp.arccos(self._place(R))))
+
+    def _place(self, R: ArrayLike) -> Array:
+        return jnp.clip(2 * jnp.log(jnp.asarray(R) / self.inner) / np.log(self.outer / self.inner) - 1, -1, 1)

@@ -2,8 +2,8 @@
 
 import dataclasses
 import math
-from collections.abc import Callable
-from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeVar
+from functools import partial
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import equinox as eqx
 import jax
@@ -16,7 +16,6 @@ from lactea.galaxy.rings import mass_in_sphere, ring_field
 from lactea.result import Floats
 
 Role = Literal["stars", "gas", "dark"]
-Outputs = TypeVar("Outputs")
 
 TOTAL_MASS_RADIUS = 1000.0
 """A component's total mass is that within this many kpc, so that it is finite for halos too."""
@@ -105,7 +104,7 @@ class Component(eqx.Module):
         return self.density(length(x, y), z)
 
     def field(self, R: ArrayLike, z: ArrayLike) -> Field:
-        return _at_each(self._field_at, self.points_at_once, R, z)
+        return _at_each(self, "_field_at", R, z)
 
     def potential(self, R: ArrayLike, z: ArrayLike) -> Array:
         return self.field(R, z).potential
@@ -121,7 +120,7 @@ class Component(eqx.Module):
 
     def enclosed_mass(self, radius: ArrayLike) -> Array:
         """The mass inside a sphere."""
-        return _at_each(self._mass_within, self.points_at_once, radius)
+        return _at_each(self, "_mass_within", radius)
 
     def total_mass(self) -> Array:
         return self.enclosed_mass(TOTAL_MASS_RADIUS)
@@ -150,9 +149,15 @@ def _root(square: Array) -> Array:
     return jnp.where(square == 0, 0.0, jnp.sqrt(jnp.where(square == 0, 1.0, square)))
 
 
-def _at_each(function: Callable[..., Outputs], at_once: int, *coordinates: ArrayLike) -> Outputs:
-    """Apply a function of one point to broadcast arrays of points, `at_once` at a time."""
-    arrays = jnp.broadcast_arrays(*(jnp.asarray(c, dtype=float) for c in coordinates))
+def _at_each(component: Component, method: str, *coordinates: ArrayLike) -> Any:
+    """Apply a method of one point to broadcast arrays of points."""
+    return _in_batches(component, method, *(jnp.asarray(c, dtype=float) for c in coordinates))
+
+
+@partial(jax.jit, static_argnums=1)
+def _in_batches(component: Component, method: str, *coordinates: Array) -> Any:
+    function, at_once = getattr(component, method), component.points_at_once
+    arrays = jnp.broadcast_arrays(*coordinates)
     shape, size = arrays[0].shape, arrays[0].size
     if not shape:
         return function(*arrays)

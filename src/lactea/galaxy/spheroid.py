@@ -77,7 +77,7 @@ class ProfileSpheroid(Component):
         if self.axis_ratio is None:
             mean_density = self.profile(radius * u)
         else:
-            stretch = jnp.sqrt(1 + _POLAR_COSINES**2 * (self.axis_ratio**-2 - 1))
+            stretch = jnp.sqrt(1 + _POLAR_COSINES**2 * (1 / self.axis_ratio**2 - 1))
             mean_density = self.profile(radius * u[:, None] * stretch) @ _POLAR_WEIGHTS
         return 4 * np.pi * radius**3 * jnp.sum(weights * u**2 * mean_density)
 

@@ -19,6 +19,8 @@ class Entry:
     path: Path
     description: str
     citations: tuple[str, ...]
+    overlaps: tuple[str, ...] = ()
+    """Other tables made from the same observations."""
 
 
 @cache
@@ -27,7 +29,12 @@ def tables() -> dict[str, Entry]:
     index = tomllib.loads((PUBLISHED / "tables.toml").read_text("utf-8"))
     return {
         name: Entry(
-            name, "table", PUBLISHED / "tables" / f"{name}.csv", it["description"], tuple(it["citations"])
+            name,
+            "table",
+            PUBLISHED / "tables" / f"{name}.csv",
+            it["description"],
+            tuple(it["citations"]),
+            tuple(it.get("overlaps", ())),
         )
         for name, it in sorted(index.items())
     }

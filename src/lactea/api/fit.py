@@ -1,0 +1,106 @@
+"""`lactea.fit`: sample the posterior of a mass model."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lactea.api import feeds
+from lactea.api.fit_record import describe
+from lactea.api.models import ModelSource, Opened, open_recipe
+from lactea.api.problems import assemble
+from lactea.api.results import Result
+from lactea.errors import InputError, suggest
+from lactea.inference.sampling import Sampler
+from lactea.io import builtin
+from lactea.io.models.schema import Sampling
+from lactea.io.recipes import RecipeFile
+from lactea.mass.checks import examine
+from lactea.mass.fit import fit as fit_problem
+from lactea.mass.tension import tensions
+from lactea.progress import log
+
+_METHODS = ("mcmillan2011",)
+
+
+def fit(
+    model: ModelSource,
+    *,
+    tables: Mapping[str, Any] | None = None,
+    sampler: Sampler | None = None,
+    effective_samples: int | None = None,
+    tension: bool = False,
+    seed: int = 0,
+) -> Result:
+    """Fit a mass model: its best values, posterior draws, derived quantities, evidence and checks.
+
+    Args:
+        model: A built-in name, a TOML recipe or the same as a dict, or an earlier fit to repeat.
+        tables: Files or astropy tables to use in place of the recipe's own, by the constraint's name.
+        sampler: "auto" (importance sampling, then SMC if that fails), "importance", "smc" or "metropolis".
+        effective_samples: Wanted of the worst parameter. The recipe may set both; the default is 4,000.
+        tension: Also refit without each constraint in turn, to see how hard it pulls against the rest.
+    """
+    opened = _with_options(
+        open_recipe(model), tables or {}, sampler=sampler, effective_samples=effective_samples
+    )
+    assembled, sampling = assemble(opened), opened.recipe.sampling
+    problem = assembled.problem
+    main_rng, check_rng, tension_rng = np.random.default_rng(seed).spawn(3)
+    try:
+        found = fit_problem(problem, main_rng, sampling.effective_samples, sampling.sampler)
+        pulls = tensions(problem, found, tension_rng) if tension else {}
+    except (InputError, FloatingPointError) as error:
+        raise opened.file.error("", str(error)) from None
+    log.info("Checking the fit against the data")
+    checks, curves = examine(problem, found.draws.flat, check_rng)
+    return Result(
+        kind="fit",
+        title=f"Mass model {opened.file.label}",
+        **describe(assembled, found, checks, curves, pulls),
+        files=feeds.embed(opened.deprojections),
+        recipe=_stored_recipe(opened),
+        seed=seed,
+        sources=assembled.sources,
+        citations=list(dict.fromkeys([*_METHODS, *assembled.citations])),
+    )
+
+
+def _with_options(opened: Opened, tables: Mapping[str, Any], **sampling: Any) -> Opened:
+    recipe = opened.recipe
+    given = recipe.sampling.model_dump() | {
+        key: value for key, value in sampling.items() if value is not None
+    }
+    update: dict[str, Any] = {"sampling": RecipeFile("options", opened.file.folder, given).validate(Sampling)}
+    update |= {"constraints": dict(recipe.constraints), "checks": dict(recipe.checks)}
+    groups = {
+        n: group
+        for group in ("constraints", "checks")
+        for n, it in update[group].items()
+        if hasattr(it, "table")
+    }
+    for name, table in tables.items():
+        if name not in groups:
+            raise InputError(f"{opened.file.label} has no table named '{name}'; {suggest(name, groups)}")
+        if isinstance(table, str | os.PathLike) and table not in builtin.tables():
+            table = Path(table).expanduser().absolute()
+        # The recipe's choice of rows and columns was for its own table.
+        own = {"table": table, "where": {}, "columns": {}, "citations": ()}
+        update[groups[name]][name] = update[groups[name]][name].model_copy(update=own)
+    return Opened(opened.file, recipe.model_copy(update=update), opened.blueprint, opened.deprojections)
+
+
+def _stored_recipe(opened: Opened) -> dict[str, Any]:
+    """The recipe as it was run, with paths that still work from the result's folder."""
+    stored = opened.recipe.model_dump(exclude_unset=True)
+    stored["format"] = opened.recipe.format
+    for group in ("components", "priors", "constraints", "checks"):
+        for section in stored.get(group, {}).values():
+            for key in {"table", "result"} & section.keys():
+                if not isinstance(place := section[key], str | os.PathLike):
+                    section[key] = f"(a {key} given in Python)"
+                elif key == "result" or place not in builtin.tables():
+                    section[key] = str((opened.file.folder / Path(place).expanduser()).absolute())
+    return stored

@@ -1,0 +1,126 @@
+"""Open whatever names a model: a built-in name, a recipe, a GalPot file or a result."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lactea.api import feeds
+from lactea.errors import InputError
+from lactea.galaxy.model import Galaxy
+from lactea.io import builtin, store
+from lactea.io.galpot import read_tpot
+from lactea.io.models.components import read_blueprint
+from lactea.io.models.schema import ModelRecipe
+from lactea.io.recipes import RecipeFile, read_recipe
+from lactea.io.tables import KEEP, Column, read_table
+from lactea.mass.parameters import Blueprint, free_in
+from lactea.result import Floats, Record, Source
+
+DEFAULT_DRAWS = 200
+
+
+@dataclass(frozen=True)
+class Model:
+    """A Galaxy with its best values and, if it was fitted, Galaxies drawn from its posterior."""
+
+    name: str
+    galaxy: Galaxy
+    draws: Sequence[Galaxy] = field(default=(), repr=False)
+    sources: Sequence[Source] = ()
+    citations: Sequence[str] = ()
+
+
+ModelSource = str | os.PathLike[str] | Mapping[str, Any] | Record | Galaxy | Model
+
+
+@dataclass(frozen=True)
+class Opened:
+    """A validated recipe. `deprojections` holds the results that supply components, by component name."""
+
+    file: RecipeFile
+    recipe: ModelRecipe
+    blueprint: Blueprint
+    deprojections: Mapping[str, Record]
+
+
+def load_model(source: ModelSource, *, draws: int = DEFAULT_DRAWS) -> Model:
+    """A model, with at most `draws` posterior draws.
+
+    Args:
+        source: A built-in name, a TOML recipe or the same as a dict, a .Tpot file, a `fit` or `deproject`
+            result or its folder, or a Galaxy.
+    """
+    if isinstance(source, Model):
+        return Model(
+            source.name, source.galaxy, _thinned(source.draws, draws), source.sources, source.citations
+        )
+    if isinstance(source, Galaxy):
+        return Model("a Galaxy built in Python", source)
+    record = _record(source)
+    if record is not None and record.kind in feeds.DEPROJECTIONS:
+        return load_model(
+            Model(record.title, *feeds.galaxies(record), record.sources, record.citations), draws=draws
+        )
+    opened = open_recipe(record or source)
+    best, posterior = ({}, _built_in_draws(source, opened)) if record is None else _fitted(record)
+    rows = _thinned(range(len(next(iter(posterior.values()), ()))), draws)
+    galaxies = [
+        opened.blueprint.galaxy({name: float(x[row]) for name, x in posterior.items()}) for row in rows
+    ]
+    galaxy = opened.blueprint.galaxy(best)
+    if record is None:
+        return Model(opened.file.label, galaxy, galaxies, citations=opened.recipe.citations)
+    return Model(record.title, galaxy, galaxies, record.sources, record.citations)
+
+
+def open_recipe(source: ModelSource) -> Opened:
+    """The recipe of a model; for a fit's result, the one that was fitted."""
+    record = _record(source)
+    if isinstance(source, Galaxy | Model) or (record is not None and record.kind != "fit"):
+        given = f"a {record.kind} result" if record else f"a {type(source).__name__}"
+        raise InputError(f"this needs a mass model's name, recipe or fit, not {given}")
+    if record is not None:
+        file = read_recipe(record.recipe)
+    elif isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".tpot":
+        file = read_tpot(Path(source).expanduser())
+    else:
+        file = read_recipe(source)  # type: ignore[arg-type]
+    recipe = file.validate(ModelRecipe)
+    deprojections = feeds.find_deprojections(file, recipe, record)
+    bulges = {name: feeds.bulge(file, recipe, name, found) for name, found in deprojections.items()}
+    return Opened(file, recipe, read_blueprint(file, recipe, bulges), deprojections)
+
+
+def _record(source: ModelSource) -> Record | None:
+    if isinstance(source, Record):
+        return source
+    if isinstance(source, str | os.PathLike) and source not in builtin.recipes():
+        path = Path(source).expanduser()
+        if path.is_dir() or path.suffix == ".nc":
+            return store.load(path)
+    return None
+
+
+def _fitted(record: Record) -> tuple[Mapping[str, float], dict[str, Floats]]:
+    posterior = record.arrays["posterior"]
+    return record.values["best_fit"], {
+        name: posterior[name].values.ravel() for name in record.values["parameters"]
+    }
+
+
+def _built_in_draws(source: ModelSource, opened: Opened) -> Mapping[str, Floats]:
+    """Draws belong to the built-in name, never to a copy of its recipe, which may have been edited."""
+    if not isinstance(source, str) or f"{source}_draws" not in builtin.tables():
+        return {}
+    return read_table(f"{source}_draws", [Column(it.name, KEEP) for it in free_in(opened.blueprint)]).columns
+
+
+def _thinned(items: Sequence[Any], count: int) -> list[Any]:
+    """`count` of the items, evenly spread."""
+    if count < 0:
+        raise InputError(f"the number of draws cannot be negative, as {count} is")
+    return [items[i] for i in np.linspace(0, len(items), min(count, len(items)), endpoint=False, dtype=int)]

@@ -1,0 +1,59 @@
+"""A mass model's log posterior, for other people's samplers."""
+
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+
+from lactea.api.models import ModelSource, open_recipe
+from lactea.api.problems import assemble
+from lactea.errors import InputError
+from lactea.inference.priors import log_priors, tabulate
+from lactea.mass.problem import Problem
+from lactea.result import Floats
+
+
+class LogPosterior:
+    """A plain function of a vector of parameters. JAX can trace and differentiate it.
+
+    It is -inf outside the priors. Priors on derived quantities are included, but not normalised.
+
+    Attributes:
+        names, units: Of the parameters, in order.
+        start: The recipe's own values.
+        bounds: The lowest and highest allowed value of each, (parameters, 2).
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        self._priors = tabulate([parameter.prior for parameter in problem.free])
+        self.names = [parameter.name for parameter in problem.free]
+        self.units = [parameter.unit for parameter in problem.free]
+        self.start = problem.start
+        self.bounds = self._priors[:2].T
+
+    def __call__(self, parameters: Any) -> float | Array:
+        if not isinstance(parameters, np.ndarray | jax.core.Tracer):
+            parameters = jax.numpy.asarray(parameters)
+        self._check(parameters.shape)
+        value = self._problem.log_posterior(parameters)
+        return value if isinstance(value, jax.core.Tracer) else float(value)
+
+    def many(self, rows: Any) -> Floats:
+        """The same for rows of parameters, on every core: for emcee's `vectorize=True`."""
+        points = np.asarray(rows, dtype=float)
+        self._check(points.shape[1:])
+        values = log_priors(self._priors, points).sum(axis=1) + self._problem.log_likelihood(points)
+        return np.where(np.isfinite(values), values, -np.inf)
+
+    def _check(self, shape: tuple[int, ...]) -> None:
+        if shape != self.start.shape:
+            raise InputError(
+                f"expected {len(self.names)} parameters ({', '.join(self.names)}), not shape {shape}"
+            )
+
+
+def log_posterior(model: ModelSource) -> LogPosterior:
+    """The log posterior of a built-in model or a recipe, as a function that emcee or NumPyro can call."""
+    return LogPosterior(assemble(open_recipe(model)).problem)

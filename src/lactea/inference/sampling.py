@@ -1,0 +1,125 @@
+"""Sample a posterior without tuning: importance sampling where its diagnostics pass, SMC where they fail."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from lactea.inference.draws import Draws
+from lactea.inference.importance import adapt, degrees_of_freedom, importance_sample
+from lactea.inference.metropolis import metropolis
+from lactea.inference.optimise import Peak, climb, measure_shape
+from lactea.inference.priors import Prior, Unbounded
+from lactea.inference.proposal import StudentMixture
+from lactea.inference.smc import LogDensity, temper
+from lactea.inference.weights import ln_evidence, normalise
+from lactea.progress import log
+from lactea.result import Floats
+
+Sampler = Literal["auto", "importance", "smc", "metropolis"]
+
+MOST_SMC_RUNS = 8
+
+
+class Target:
+    """A prior times a likelihood, which takes rows of parameters. NaN counts as zero likelihood.
+
+    Args:
+        start: Parameters with a finite posterior.
+        restarts: How many more searches for other peaks to begin from the prior.
+    """
+
+    def __init__(
+        self,
+        log_likelihood: LogDensity,
+        priors: Sequence[Prior],
+        start: Floats,
+        rng: np.random.Generator,
+        restarts: int = 3,
+    ) -> None:
+        self.log_likelihood, self.rng, self.restarts = log_likelihood, rng, restarts
+        self.space = Unbounded(priors)
+        self.start = self.space.from_parameters(start)
+
+    def log_density(self, points: Floats) -> Floats:
+        """The unnormalised posterior, as a density in the unbounded space."""
+        heights = self.space.log_density(points) + self.log_likelihood(self.space.to_parameters(points))
+        return np.where(np.isfinite(heights), heights, -np.inf)
+
+    @cached_property
+    def peaks(self) -> list[Peak]:
+        """The distinct peaks that hold any of the posterior, highest first."""
+        # A start on a bound is far out in the unbounded space, where the way back is long and flat.
+        inside = np.clip(self.start, -5, 5)
+        starts = [inside if np.isfinite(self.log_density(inside[None])[0]) else self.start]
+        for _ in range(self.restarts):
+            trials = self.space.sample(self.rng, 64)
+            if np.isfinite(heights := self.log_density(trials)).any():
+                starts.append(trials[np.argmax(heights)])
+        found = sorted((climb(self.log_density, start) for start in starts), key=lambda peak: -peak.height)
+        peaks: list[Peak] = []
+        for peak in found:
+            distances = (_squared_distance(peak.point, other) for other in peaks)
+            if peak.height > found[0].height - 12 and all(distance > 4 for distance in distances):
+                peaks.append(measure_shape(self.log_density, peak))
+        return peaks
+
+    @cached_property
+    def proposal(self) -> StudentMixture:
+        centres, heights, scales = map(np.array, zip(*self.peaks, strict=True))
+        shares = normalise((heights + np.linalg.slogdet(scales)[1] / 2) / 2)
+        laplace = StudentMixture(shares, centres, scales, degrees_of_freedom(len(self.start)))
+        return adapt(self.log_density, laplace, self.rng)
+
+    def best_fit(self) -> Floats:
+        """The peak of the posterior as a density in the parameters themselves."""
+
+        def height(points: Floats) -> Floats:
+            return self.log_density(points) - self.space.log_jacobian(points)
+
+        tops = (climb(height, peak.point, peak.covariance, tolerance=1e-7) for peak in self.peaks)
+        return self.space.to_parameters(max(tops, key=lambda top: top.height).point)
+
+    def sample(self, wanted: int, sampler: Sampler = "auto") -> Draws:
+        """At least `wanted` effective samples of every parameter, or else a stated failure."""
+        parameters = self.space.to_parameters
+        if sampler == "metropolis":
+            draws = metropolis(self.log_density, self.peaks[0], self.rng, wanted, parameters)
+        elif sampler == "smc":
+            draws = self._temper(wanted)
+        else:
+            draws = importance_sample(self.log_density, self.proposal, self.rng, wanted, parameters)
+        if draws.failure and sampler == "auto":
+            log.info("Changing to sequential Monte Carlo, because %s", draws.failure)
+            draws = self._temper(wanted)
+        return replace(draws, points=parameters(draws.points))
+
+    def _temper(self, wanted: int) -> Draws:
+        """Independent SMC runs, as chains. Part of each starts from the prior, to reach what the proposal missed."""
+        dimensions = len(self.start)
+        scattered = self.space.sample(self.rng, 200 * dimensions)
+        broad = StudentMixture.around(
+            scattered.mean(axis=0), np.diag(scattered.var(axis=0)), self.proposal.dof
+        )
+        start = self.proposal.widen(1 + 1 / np.sqrt(dimensions)).blend(broad, 0.2)
+        particles = max(wanted, 100 * dimensions, 1024)
+        runs = [temper(self.log_density, start, self.rng, particles=particles) for _ in range(2)]
+        while (ess := sum(run.ess for run in runs)) < wanted and len(runs) < MOST_SMC_RUNS:
+            log.info("Sequential Monte Carlo: %.0f effective samples", ess)
+            runs.append(temper(self.log_density, start, self.rng, particles=particles))
+        chains = np.array([run.draws for run in runs])
+        # A run's own figure is an average over parameters; disagreement between runs exposes a bad one.
+        disagreement = chains.mean(axis=1).var(axis=0, ddof=1) / chains.var(axis=(0, 1))
+        r_hat = float(np.sqrt(1 + disagreement.max()))
+        evidence, scatter = ln_evidence(np.array([run.ln_evidence for run in runs]))
+        error = max(scatter, float(np.linalg.norm([run.ln_evidence_error for run in runs])) / len(runs))
+        converged = ess >= wanted and r_hat < 1.01
+        failure = "" if converged else f"SMC reached {ess:.0f} effective samples with R-hat {r_hat:.3f}"
+        return Draws(chains, ess, evidence, error, "smc", {"r_hat": r_hat}, failure)
+
+
+def _squared_distance(point: Floats, peak: Peak) -> float:
+    offset = point - peak.point
+    return float(offset @ np.linalg.solve(peak.covariance, offset))

@@ -1,0 +1,82 @@
+"""GalPot's .Tpot files, as recipes.
+
+A file holds the number of discs; a row of Sigma0, Rd, zd, R_hole and eps for each, where a negative zd means
+sech^2; the number of spheroids; and a row of rho0, q, gamma, beta, r0 and r_cut for each, 0 meaning no cut-off.
+"""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from lactea.errors import InputError
+from lactea.galaxy.disc import Disc
+from lactea.galaxy.spheroid import Spheroid
+from lactea.io.files import decode, read_bytes
+from lactea.io.recipes import MAX_BYTES, RecipeFile
+
+ASSUMED_SUN_RADIUS = 8.2
+"""The format has no Sun."""
+
+_DISC = ("surface_density", "scale_length", "scale_height", "hole_radius", "ripple")
+_SPHEROID = ("density", "axis_ratio", "inner_slope", "outer_slope", "scale_radius", "cutoff_radius")
+_ZERO_MEANS_NONE = ("hole_radius", "ripple", "cutoff_radius")
+
+
+def read_tpot(path: Path) -> RecipeFile:
+    """The format has no roles: a disc with a hole is taken for gas, and a spheroid that reaches far for dark."""
+    lines = decode(read_bytes(path, limit=MAX_BYTES), str(path)).splitlines()
+    words = (
+        (number, word) for number, line in enumerate(lines, 1) for word in line.partition("#")[0].split()
+    )
+    components: dict[str, Any] = {}
+    for i, disc in enumerate(_rows(words, "disc", _DISC, path), 1):
+        height = disc["scale_height"]
+        shape = {"scale_height": abs(height), "vertical": "sech2" if height < 0 else "exp"}
+        role = "gas" if "hole_radius" in disc else "stars"
+        components[f"disc{i}"] = {"type": "disc", "role": role, **disc, **shape}
+    for i, spheroid in enumerate(_rows(words, "spheroid", _SPHEROID, path), 1):
+        role = "stars" if spheroid.get("cutoff_radius", 1e9) < 10 or spheroid["outer_slope"] > 3.5 else "dark"
+        components[f"spheroid{i}"] = {"type": "spheroid", "role": role, **spheroid}
+    if extra := next(words, None):
+        raise InputError(
+            f"{path}, line {extra[0]}: '{extra[1]:.20}' follows the last spheroid; check the counts"
+        )
+    return RecipeFile(
+        str(path), path.parent, {"sun": {"radius": ASSUMED_SUN_RADIUS}, "components": components}
+    )
+
+
+def format_tpot(discs: Sequence[Disc], spheroids: Sequence[Spheroid]) -> str:
+    """The text of a file, with every digit that is needed to read the same values back."""
+    rows: list[Sequence[Any]] = [[len(discs)]]
+    for disc in discs:
+        height = -disc.scale_height if disc.vertical == "sech2" else disc.scale_height
+        rows.append([disc.surface_density, disc.scale_length, height, disc.hole_radius, disc.ripple])
+    rows.append([len(spheroids)])
+    for it in spheroids:
+        slopes = it.inner_slope, it.outer_slope
+        rows.append([it.scale_density, it.axis_ratio or 1, *slopes, it.scale_radius, it.cutoff_radius])
+    return "".join(
+        " ".join(repr(float(value or 0)).removesuffix(".0") for value in row) + "\n" for row in rows
+    )
+
+
+def _rows(
+    words: Iterator[tuple[int, str]], kind: str, keys: Sequence[str], path: Path
+) -> list[dict[str, float]]:
+    def number(meaning: str) -> float:
+        line, word = next(words, (0, ""))
+        if not word:
+            raise InputError(f"{path}: the file ends before {meaning}")
+        try:
+            return float(word)
+        except ValueError:
+            raise InputError(f"{path}, line {line}: {meaning} should be a number, not '{word:.20}'") from None
+
+    count = number(f"the number of {kind}s")
+    if count not in range(31):
+        raise InputError(f"{path}: the number of {kind}s should be a whole number up to 30, not {count:g}")
+    rows = [{key: number(f"the {key} of {kind} {i + 1}") for key in keys} for i in range(int(count))]
+    return [
+        {key: value for key, value in row.items() if value or key not in _ZERO_MEANS_NONE} for row in rows
+    ]

@@ -1,0 +1,1 @@
+"""Model recipes: their keys, and the components and data sets that they describe."""

@@ -1,0 +1,107 @@
+"""A recipe's settings as numbers or free parameters, with their units converted and ranges checked."""
+
+import math
+import re
+from dataclasses import dataclass
+
+from lactea.errors import InputError
+from lactea.galaxy.component import Parameter
+from lactea.inference.priors import Prior
+from lactea.io.models.schema import FreeNumber, Number, Setting
+from lactea.io.recipes import RecipeFile
+from lactea.io.tables.units import conversion
+from lactea.mass.parameters import Free
+
+_NEEDED = {
+    "uniform": ("low", "high"),
+    "log-uniform": ("low", "high"),
+    "normal": ("mean", "sd"),
+    "log-normal": ("median", "sd"),
+}
+
+
+@dataclass(frozen=True)
+class Place:
+    """A table in a recipe, such as `components.thin`."""
+
+    file: RecipeFile
+    path: str
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition(".")[2]
+
+    def error(self, key: str, message: str) -> InputError:
+        return self.file.error(f"{self.path}.{key}".rstrip("."), message)
+
+    def number(self, key: str, given: Number, unit: str, *, positive: bool = False) -> float:
+        value = self._convert(key, given, unit) if isinstance(given, str) else given
+        if positive and value <= 0:
+            raise self.error(key, f"must be above zero, not {given}")
+        return value
+
+    def setting(self, key: str, given: Setting, declared: Parameter) -> float | Free:
+        """In lactea's own units, where angles are radians although recipes give degrees."""
+        factor = math.pi / 180 if declared.unit == "rad" else 1.0
+        unit = "deg" if declared.unit == "rad" else declared.unit
+        lower, upper = declared.lower / factor, declared.upper / factor
+        if isinstance(given, FreeNumber):
+            prior, typical = self._prior(key, given, unit, lower, upper)
+            value = typical if given.value is None else self.number(f"{key}.value", given.value, unit)
+            if not prior.low <= value <= prior.high:
+                allowed = f"{prior.low:g} to {prior.high:g} {unit}".strip()
+                raise self.error(key, f"the start, {value:g}, is outside its prior ({allowed})")
+            return Free(f"{self.name}.{key}", unit, value, prior, factor)
+        value = self.number(key, given, unit)
+        on_bound_allowed = value == declared.default or (declared.amplitude and value == 0)
+        if not (lower < value < upper or on_bound_allowed):
+            raise self.error(key, f"must be {_range(lower, upper)}, not {given}")
+        return value * factor
+
+    def _prior(
+        self, key: str, given: FreeNumber, unit: str, lower: float, upper: float
+    ) -> tuple[Prior, float]:
+        """The prior, and a typical value under it."""
+        logarithmic, needed = given.prior.startswith("log"), _NEEDED[given.prior]
+        numbers = {}
+        for name in ("low", "high", "mean", "median", "sd"):
+            if (number := getattr(given, name)) is None:
+                if name in needed:
+                    raise self.error(key, f"a {given.prior} prior needs '{name}'")
+            elif name not in (*needed, "low", "high"):
+                raise self.error(f"{key}.{name}", f"is not used by a {given.prior} prior")
+            else:
+                own_unit = "" if logarithmic and name == "sd" else unit
+                numbers[name] = self.number(
+                    f"{key}.{name}", number, own_unit, positive=logarithmic or name == "sd"
+                )
+        low, high = numbers.get("low", max(lower, 0) if logarithmic else lower), numbers.get("high", upper)
+        if low < lower or high > upper:
+            raise self.error(key, f"the prior must stay {_range(lower, upper)}")
+        if "sd" not in numbers:
+            prior = Prior(low, high, logarithmic=logarithmic)
+        else:
+            centre = math.log(numbers["median"]) if logarithmic else numbers["mean"]
+            prior = Prior.normal(centre, numbers["sd"], low, high, logarithmic)
+        if not prior.is_proper():
+            raise self.error(
+                key, "the prior allows no value; check that its bounds are in order and near its mean"
+            )
+        return prior, float(prior.quantile(0.5))
+
+    def _convert(self, key: str, text: str, unit: str) -> float:
+        found = re.fullmatch(
+            r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*([^\d,.].*)?", text.replace("−", "-")
+        )
+        if not found or not math.isfinite(float(found[1])):
+            raise self.error(key, f"should be a number, or one with its unit, not {text!r:.40}")
+        try:
+            return float(found[1]) * (conversion(found[2].strip(), unit) if (found[2] or "").strip() else 1.0)
+        except ValueError as error:
+            raise self.error(key, str(error)) from None
+
+
+def _range(lower: float, upper: float) -> str:
+    if math.isinf(upper):
+        return f"above {lower:g}"
+    return f"below {upper:g}" if math.isinf(lower) else f"between {lower:g} and {upper:g}"

@@ -1,0 +1,134 @@
+"""Compile functions of a model and its data so that only their structure, never their numbers, is built in."""
+
+import os
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from lactea.galaxy.chebyshev import RadialGrid
+from lactea.mass.parameters import Blueprint, Free
+from lactea.result import Floats
+from lactea.sky.dataset import Term
+from lactea.sky.view import View
+from lactea.threads import across_cores, cores
+
+WIDTH = int(os.environ.get("W", 8))
+"""Points evaluated side by side: enough to fill vector registers, few enough to stay in cache."""
+
+CAPACITY = 256
+"""Points in one call of a compiled loop, which runs only over those that are filled."""
+
+
+class Scene(NamedTuple):
+    """What a compiled function is given, with every free parameter filled in."""
+
+    blueprint: Blueprint
+    priors: tuple[Term, ...]
+    constraints: tuple[Term, ...]
+    checks: tuple[Term, ...]
+    grid: Any = None
+    derived: tuple[str, ...] = ()
+    parameters: Any = None
+
+    def view(self) -> View:
+        return View(self.blueprint.galaxy(), self.grid)
+
+
+class _Layout(NamedTuple):
+    """How to rebuild a Scene. A leaf is a free parameter's factor, or a fixed array's shape and type."""
+
+    tree: Any
+    leaves: tuple[float | tuple[tuple[int, ...], str], ...]
+    grid: RadialGrid
+    derived: tuple[str, ...]
+
+    def scene(self, numbers: Array, parameters: Array) -> Scene:
+        leaves, free, offset = [], iter(jnp.unstack(parameters)), 0
+        for leaf in self.leaves:
+            if isinstance(leaf, float):
+                leaves.append(next(free) if leaf == 1 else next(free) * leaf)
+                continue
+            size = int(np.prod(leaf[0]))
+            part = jax.lax.reshape(jax.lax.slice(numbers, (offset,), (offset + size,)), leaf[0])
+            leaves.append(part.astype(leaf[1]))
+            offset += size
+        scene = jax.tree.unflatten(self.tree, leaves)
+        return scene._replace(grid=self.grid, derived=self.derived, parameters=parameters)
+
+
+class Compiled:
+    """A Scene with free parameters. Its fixed numbers travel as one vector, which keeps each call cheap."""
+
+    def __init__(self, scene: Scene, grid: RadialGrid, derived: tuple[str, ...]) -> None:
+        leaves, tree = jax.tree.flatten(scene)
+        kinds = (leaf.factor if isinstance(leaf, Free) else (np.shape(leaf), _type(leaf)) for leaf in leaves)
+        self.layout = _Layout(tree, tuple(kinds), grid, derived)
+        fixed = [np.ravel(leaf) for leaf in leaves if not isinstance(leaf, Free)]
+        self.numbers = jax.device_put(np.concatenate(fixed, dtype=float))
+        self._programs: dict[Any, Callable[..., Any]] = {}
+
+    def call(self, function: Callable[..., Any], parameters: Any, *arguments: Any) -> Any:
+        """function(scene, *arguments), which may itself be traced and differentiated."""
+        return self._program(_single, function)(self.numbers, parameters, *arguments)
+
+    def map(self, function: Callable[..., Any], *rows: Floats, shared: tuple[Any, ...] = ()) -> Any:
+        """function(scene, *others, *shared) for each row of parameters and of the others, on every core."""
+        program, count = self._program(_looped, function), len(rows[0])
+
+        def run(part: slice) -> Any:
+            filled = len(rows[0][part])
+            padded = [np.resize(array[part], (CAPACITY, *array.shape[1:])) for array in rows]
+            values = program(self.numbers, -(-filled // WIDTH), padded, shared)
+            return jax.tree.map(lambda value: np.asarray(value)[:filled], values)
+
+        if count <= 4 * WIDTH:
+            return run(slice(None))
+        size = min(CAPACITY, -(-count // cores()))
+        parts = across_cores(run, [slice(start, start + size) for start in range(0, count, size)])
+        return jax.tree.map(lambda *pieces: np.concatenate(pieces), *parts)
+
+    def _program(self, wrap: Callable[..., Any], function: Callable[..., Any]) -> Callable[..., Any]:
+        if (wrap, function) not in self._programs:  # hashing the layout costs more than a call
+            self._programs[wrap, function] = wrap(self.layout, function)
+        return self._programs[wrap, function]
+
+
+@lru_cache(maxsize=64)
+def _single(layout: _Layout, function: Callable[..., Any]) -> Callable[..., Any]:
+    return jax.jit(lambda numbers, x, *rest: function(layout.scene(numbers, jnp.asarray(x, float)), *rest))
+
+
+@lru_cache(maxsize=64)
+def _looped(layout: _Layout, function: Callable[..., Any]) -> Callable[..., Any]:
+    @jax.jit
+    def side_by_side(numbers: Array, rows: list[Array], shared: tuple[Any, ...]) -> Any:
+        return jax.vmap(lambda x, *rest: function(layout.scene(numbers, x), *rest, *shared))(*rows)
+
+    def loop(numbers: Array, steps: Array, rows: list[Array], shared: tuple[Any, ...]) -> Any:
+        def evaluate(step: Any) -> Any:
+            return side_by_side(
+                numbers, [jax.lax.dynamic_slice_in_dim(a, step * WIDTH, WIDTH) for a in rows], shared
+            )
+
+        def store(step: Array, outputs: Any) -> Any:
+            return jax.tree.map(
+                lambda whole, part: jax.lax.dynamic_update_slice_in_dim(whole, part, step * WIDTH, 0),
+                outputs,
+                evaluate(step),
+            )
+
+        empty = jax.tree.map(
+            lambda s: jnp.zeros((CAPACITY, *s.shape[1:]), s.dtype), jax.eval_shape(evaluate, 0)
+        )
+        return jax.lax.fori_loop(0, steps, store, empty)
+
+    return jax.jit(loop)
+
+
+def _type(leaf: Any) -> str:
+    return "int32" if np.ndim(leaf) and np.issubdtype(leaf.dtype, np.integer) else "float64"

@@ -1,0 +1,84 @@
+"""Fit a Problem: the best fit, posterior draws with their derived quantities, and the evidence."""
+
+from dataclasses import dataclass, replace
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from lactea.errors import InputError
+from lactea.inference.draws import Draws
+from lactea.inference.sampling import Sampler, Target
+from lactea.mass.compiled import Scene
+from lactea.mass.derived import quantity
+from lactea.mass.parameters import free_in
+from lactea.mass.problem import Problem
+from lactea.progress import log
+from lactea.result import Floats
+
+PRIOR_SAMPLES = 1000
+
+
+@dataclass(frozen=True)
+class Fit:
+    """`derived` is (chain, draw, quantity), and the evidence in `draws` is that of the normalised prior."""
+
+    draws: Draws
+    derived: Floats
+    best: Floats
+    best_derived: Floats
+
+
+def fit(problem: Problem, rng: np.random.Generator, wanted: int = 4000, sampler: Sampler = "auto") -> Fit:
+    target = posterior_target(problem, rng)
+    log.info("Finding the best fit of %d parameters", len(problem.free))
+    best = target.best_fit()
+    log.info("Sampling the posterior")
+    draws = target.sample(wanted, sampler)
+    if problem.priors:
+        log.info("Normalising the prior")
+        draws = _normalised(draws, _sample_prior(problem, best, rng))
+    derived = derive(problem, draws.flat).reshape(*draws.points.shape[:2], -1)
+    return Fit(draws, derived, best, derive(problem, best[None])[0])
+
+
+def posterior_target(problem: Problem, rng: np.random.Generator) -> Target:
+    names = [*(f"priors.{n}" for n in problem.priors), *(f"constraints.{n}" for n in problem.constraints)]
+    terms = np.concatenate(problem.log_terms(problem.start[None]), axis=1)[0]
+    if impossible := [name for name, term in zip(names, terms, strict=True) if not np.isfinite(term)]:
+        raise InputError(
+            f"the posterior is not finite at the starting values, because of {', '.join(impossible)}"
+        )
+    return Target(problem.log_likelihood, [it.prior for it in problem.free], problem.start, rng)
+
+
+def derive(problem: Problem, points: Floats) -> Floats:
+    """The derived quantities for rows of parameters, worked out once for each run of repeats."""
+    changed = np.append(True, (points[1:] != points[:-1]).any(axis=1))
+    return problem.compiled.map(_derived, points[changed])[np.cumsum(changed) - 1]
+
+
+def _derived(scene: Scene) -> Array:
+    view = scene.view()
+    return jnp.stack([quantity(expression, view.galaxy).compute(view) for expression in scene.derived])
+
+
+def _sample_prior(problem: Problem, start: Floats, rng: np.random.Generator) -> Draws:
+    """Priors on derived quantities do not involve the data sets' own parameters, so those stay fixed."""
+    count = len(free_in((problem.blueprint, tuple(problem.priors.values()))))
+
+    def log_density(points: Floats) -> Floats:
+        whole = np.column_stack([points, np.tile(start[count:], (len(points), 1))])
+        return problem.log_terms(whole, with_data=False)[0].sum(axis=1)
+
+    priors = [parameter.prior for parameter in problem.free[:count]]
+    return Target(log_density, priors, start[:count], rng, restarts=0).sample(PRIOR_SAMPLES)
+
+
+def _normalised(draws: Draws, prior: Draws) -> Draws:
+    return replace(
+        draws,
+        ln_evidence=draws.ln_evidence - prior.ln_evidence,
+        ln_evidence_error=float(np.hypot(draws.ln_evidence_error, prior.ln_evidence_error)),
+        failure=draws.failure or (prior.failure and f"in integrating the prior, {prior.failure}"),
+    )

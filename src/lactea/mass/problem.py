@@ -1,0 +1,100 @@
+"""A mass model with its priors and data, and its log posterior."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from lactea.galaxy.chebyshev import RadialGrid
+from lactea.inference.priors import log_priors, tabulate
+from lactea.mass.compiled import Compiled, Scene
+from lactea.mass.parameters import Blueprint, Free, free_in
+from lactea.result import Floats
+from lactea.sky.dataset import Term
+from lactea.sky.view import View
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What a recipe asks to be fitted.
+
+    Attributes:
+        priors: Priors on derived quantities, beyond those that the free parameters carry.
+        constraints: The factors of the likelihood.
+        checks: Data that are predicted but not fitted.
+        derived: The expressions to report, by name.
+    """
+
+    blueprint: Blueprint
+    priors: Mapping[str, Term] = field(default_factory=dict)
+    constraints: Mapping[str, Term] = field(default_factory=dict)
+    checks: Mapping[str, Term] = field(default_factory=dict)
+    derived: Mapping[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def free(self) -> list[Free]:
+        """The Galaxy's parameters first, then those of the data sets."""
+        return free_in(self._scene)
+
+    @property
+    def start(self) -> Floats:
+        return np.array([parameter.value for parameter in self.free])
+
+    @cached_property
+    def compiled(self) -> Compiled:
+        radii = np.concatenate(
+            [[8.0], *(term.radii() for term in (*self.constraints.values(), *self.checks.values()))]
+        )
+        # Whole decades, so that a small change to the data does not change the compiled code.
+        inner, outer = (
+            10 ** np.floor(np.log10(radii.min() / 1.5)),
+            4 * 10 ** np.ceil(np.log10(radii.max() / 3.6)),
+        )
+        return Compiled(self._scene, RadialGrid(float(inner), float(outer)), tuple(self.derived.values()))
+
+    def log_terms(self, points: Floats, *, with_data: bool = True) -> tuple[Floats, Floats]:
+        """For rows of parameters, the log of each of the `priors` and of each of the `constraints`."""
+        terms = self.compiled.map(_log_terms, points, shared=(with_data,))
+        return terms[:, : len(self.priors)], terms[:, len(self.priors) :]
+
+    def log_likelihood(self, points: Floats) -> Floats:
+        """Everything in the log posterior except the free parameters' own priors."""
+        return self.compiled.map(_log_terms, points, shared=(True,)).sum(axis=1)
+
+    def log_posterior(self, parameters: Any) -> Array:
+        """For one vector of parameters; differentiable, and -inf where the model is impossible."""
+        return self.compiled.call(_log_posterior, parameters, self._prior_table)
+
+    @cached_property
+    def _prior_table(self) -> Array:
+        return jnp.asarray(tabulate([parameter.prior for parameter in self.free]))
+
+    @cached_property
+    def _scene(self) -> Scene:
+        groups = (tuple(group.values()) for group in (self.priors, self.constraints, self.checks))
+        return Scene(self.blueprint.stiffened(), *groups)
+
+
+def _totals(terms: tuple[Term, ...], view: View) -> Array:
+    return jnp.array([jnp.sum(term.log_likelihoods(view)) for term in terms], dtype=float)
+
+
+def _log_terms(scene: Scene, with_data: Array) -> Array:
+    galaxy = scene.blueprint.galaxy()
+    data = jax.lax.cond(
+        with_data,
+        lambda: _totals(scene.constraints, View(galaxy, scene.grid)),
+        lambda: jnp.zeros(len(scene.constraints)),
+    )
+    return jnp.concatenate([_totals(scene.priors, View(galaxy, scene.grid)), data])
+
+
+def _log_posterior(scene: Scene, prior_table: Array) -> Array:
+    total = jnp.sum(log_priors(prior_table, scene.parameters, xp=jnp))
+    total += jnp.sum(_totals(scene.priors + scene.constraints, scene.view()))
+    return jnp.where(jnp.isfinite(total), total, -np.inf)

@@ -1,0 +1,74 @@
+"""How hard each constraint pulls against the rest, found by fitting without it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import eigh
+from scipy.special import chdtrc, ndtri
+
+from lactea.inference.sampling import Target
+from lactea.mass.fit import Fit, derive
+from lactea.mass.parameters import free_in
+from lactea.mass.problem import Problem
+from lactea.progress import log
+from lactea.result import Floats
+
+SAMPLES = 400
+INFORMATIVE = 1.5
+"""A direction counts when leaving the constraint out multiplies its variance by this much or more."""
+
+
+@dataclass(frozen=True)
+class Tension:
+    """`sigma` is None if the constraint adds too little to the others to be compared with them."""
+
+    sigma: float | None
+    directions: int
+    derived: Floats
+    converged: bool
+
+
+def tensions(problem: Problem, whole: Fit, rng: np.random.Generator) -> dict[str, Tension]:
+    return {name: _leave_out(problem, whole, name, rng) for name in problem.constraints}
+
+
+def _leave_out(problem: Problem, whole: Fit, name: str, rng: np.random.Generator) -> Tension:
+    log.info("Fitting without %s", name)
+    own = free_in(problem.constraints[name])
+    kept = [i for i, parameter in enumerate(problem.free) if parameter not in own]
+    others = [other != name for other in problem.constraints]
+    centre = np.median(whole.draws.flat, axis=0)
+
+    def complete(points: Floats) -> Floats:
+        full = np.tile(centre, (len(points), 1))
+        full[:, kept] = points
+        return full
+
+    def log_likelihood(points: Floats) -> Floats:
+        priors, constraints = problem.log_terms(complete(points))
+        return priors.sum(axis=1) + constraints[:, others].sum(axis=1)
+
+    target = Target(log_likelihood, [problem.free[i].prior for i in kept], centre[kept], rng, restarts=0)
+    draws = target.sample(SAMPLES)
+    shared = len(free_in(problem.blueprint))
+    before, after = (
+        target.space.from_parameters(x)[:, :shared] for x in (draws.flat, whole.draws.flat[:, kept])
+    )
+    return Tension(*parameter_shift(before, after), derive(problem, complete(draws.flat)), not draws.failure)
+
+
+def parameter_shift(before: Floats, after: Floats) -> tuple[float | None, int]:
+    """The significance of the move from one set of draws to another that has more data, and its dimensions.
+
+    If the new data agree with the old, the shift of the mean is Gaussian, with the difference of the two
+    covariances as its own (Raveri & Hu 2019, Q_UDM).
+    """
+    if not before.shape[1]:
+        return None, 0
+    ratios, axes = eigh(np.atleast_2d(np.cov(before.T)), np.atleast_2d(np.cov(after.T)))
+    informative = ratios > INFORMATIVE
+    if not (count := int(informative.sum())):
+        return None, 0
+    shift = (after.mean(axis=0) - before.mean(axis=0)) @ axes[:, informative]
+    p_value = chdtrc(count, np.sum(shift**2 / (ratios[informative] - 1)))
+    return float(abs(ndtri(max(p_value, 1e-300) / 2))), count

@@ -1,0 +1,52 @@
+"""One Galaxy's gravity as smooth curves in radius, worked out once for all the data that need it."""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from lactea.constants import G
+from lactea.galaxy.chebyshev import RadialGrid
+from lactea.galaxy.component import Field
+from lactea.galaxy.model import Galaxy
+
+MSUN_PC2_PER_FORCE = 1e-6 / (2 * np.pi * G)
+
+
+class View:
+    """Lives for one evaluation of a likelihood. Radii must lie within the grid."""
+
+    def __init__(self, galaxy: Galaxy, grid: RadialGrid) -> None:
+        self.galaxy, self.sun, self.grid = galaxy, galaxy.sun, grid
+        self._fields: dict[tuple[str, float], Field] = {}
+        self._speeds: tuple[Array, Array] | None = None
+
+    def field(self, height: float, role: str | None = None) -> Field:
+        """At the grid's radii, from all components or those of one role."""
+        chosen = {name: part for name, part in self.galaxy.components.items() if role in (None, part.role)}
+        for name, part in chosen.items():
+            if (name, height) not in self._fields:
+                self._fields[name, height] = part.field_along(self.grid.radii, height)
+        terms = zip(*(self._fields[name, height] for name in chosen), strict=True)
+        return Field(*(sum(rest, first) for first, *rest in terms))
+
+    def at_sun(self, values: Array) -> Array:
+        """Interpolate values at the grid's radii to R0."""
+        return self.grid.evaluate_once(self.grid.series(values), self.sun.radius)
+
+    def circular_speed(self, R: ArrayLike) -> Array:
+        return self.grid.evaluate(self._speed_curve()[0], R)
+
+    @property
+    def local_circular_speed(self) -> Array:
+        return self._speed_curve()[1]
+
+    def vertical_force(self, height: float) -> Array:
+        """|K_z| / 2 pi G at the grid's radii, in Msun/pc^2."""
+        return -np.sign(height) * MSUN_PC2_PER_FORCE * self.field(height).vertical
+
+    def _speed_curve(self) -> tuple[Array, Array]:
+        if self._speeds is None:
+            series = self.grid.series(jnp.sqrt(jnp.maximum(-self.grid.radii * self.field(0.0).radial, 1e-6)))
+            self._speeds = series, self.grid.evaluate_once(series, self.sun.radius)
+        return self._speeds
