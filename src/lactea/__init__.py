@@ -4,7 +4,9 @@ Each public name is imported when it is first used, so `import lactea` is instan
 another's libraries. A new name goes in `_EXPORTS` and, for editors and type checkers, in the imports below.
 """
 
+import sys
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
@@ -27,14 +29,20 @@ _EXPORTS = {
     "register_component": "lactea.galaxy.catalogue",
     "list": "lactea.api.list",
     "load": "lactea.api.results",
+    "clump": "lactea.api.clump",
+    "lens": "lactea.api.lens",
+    "sky": "lactea.api.sky",
+    "weigh": "lactea.api.weigh",
     "reproduce": "lactea.api.reproduce",
     "show": "lactea.api.show",
 }
 
 if TYPE_CHECKING:
+    from lactea.api.clump import clump as clump
     from lactea.api.count import count as count
     from lactea.api.field import field as field
     from lactea.api.fit import fit as fit
+    from lactea.api.lens import lens as lens
     from lactea.api.list import list as list
     from lactea.api.models import load_model as load_model
     from lactea.api.posterior import log_posterior as log_posterior
@@ -42,6 +50,8 @@ if TYPE_CHECKING:
     from lactea.api.results import Result as Result
     from lactea.api.results import load as load
     from lactea.api.show import show as show
+    from lactea.api.sky import sky as sky
+    from lactea.api.weigh import weigh as weigh
     from lactea.errors import InputError as InputError
     from lactea.galaxy.catalogue import register_component as register_component
     from lactea.galaxy.component import Component as Component
@@ -61,3 +71,21 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> Any:
     return [*_EXPORTS, "__version__"]
+
+
+class _Verb(ModuleType):
+    """A subpackage that shares its name with a verb, as `sky` does, and can be called as that verb."""
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        return __getattr__(self.__name__.rpartition(".")[2])(*arguments, **options)
+
+
+class _Root(ModuleType):
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Importing a subpackage binds its name here, which would otherwise hide the verb.
+        if name in _EXPORTS and isinstance(value, ModuleType):
+            value.__class__ = _Verb
+        super().__setattr__(name, value)
+
+
+sys.modules[__name__].__class__ = _Root

@@ -16,7 +16,7 @@ from lactea.io import builtin
 from lactea.io.catalogue.columns import Chooser
 from lactea.io.catalogue.pieces import fold, open_catalogue
 from lactea.io.executor import open_executor
-from lactea.io.quantities import Amount, in_unit
+from lactea.io.quantities import Amount, in_unit, several_in_unit
 from lactea.io.tables import TEXT, Column, TableSource, read_table
 from lactea.progress import log
 from lactea.report.counts import count_record
@@ -153,7 +153,7 @@ def count(
 def read_fields(source: TableSource | Sequence[Sequence[Amount]] = PAPER_FIELDS) -> list[Field]:
     """Paired fields from a table, or from rows of (l_min, l_max, b_min, b_max) in degrees."""
     if isinstance(source, list | tuple):
-        bounds = [_numbers(row, 4, "deg", "a field") for row in source]
+        bounds = [several_in_unit(row, 4, "deg", "a field") for row in source]
         names = [str(number) for number in range(1, len(bounds) + 1)]
     else:
         if isinstance(source, str) and f"{source}_fields" in builtin.tables():
@@ -191,8 +191,8 @@ def _holes(spheres: Sequence[Sequence[Amount]], cones: Sequence[Sequence[Amount]
     if len(spheres) + len(cones) > MOST_HOLES:
         raise InputError(f"at most {MOST_HOLES} parts can be excluded")
     return [
-        *(Ball(*_numbers(row, 4, "kpc", "an excluded sphere")) for row in spheres),
-        *(Cone(*np.radians(_numbers(row, 3, "deg", "an excluded cone")).tolist()) for row in cones),
+        *(Ball(*several_in_unit(row, 4, "kpc", "an excluded sphere")) for row in spheres),
+        *(Cone(*np.radians(several_in_unit(row, 3, "deg", "an excluded cone")).tolist()) for row in cones),
     ]
 
 
@@ -210,7 +210,7 @@ def _relation(
     if given is not None:
         if metallicity is not None:
             raise InputError("the metallicity belongs to the built-in relation; leave it out with your own")
-        return tuple(_numbers(given, len(given), "mag", "the relation"))
+        return tuple(several_in_unit(given, len(given), "mag", "the relation"))
     low, high = selections.IVEZIC_COLOURS
     if colour and not (low <= colour[0] and colour[1] <= high):
         raise InputError(f"Ivezic et al. 2008 holds only for {low} < g - i < {high}")
@@ -220,11 +220,5 @@ def _relation(
 def _pair(amounts: Pair | None, unit: str, name: str) -> Range | None:
     if amounts is None:
         return None
-    low, high = _numbers(amounts, 2, unit, name)
+    low, high = several_in_unit(amounts, 2, unit, name)
     return low, high
-
-
-def _numbers(amounts: Sequence[Amount], size: int, unit: str, name: str) -> list[float]:
-    if isinstance(amounts, str) or not np.iterable(amounts) or len(amounts) != size:
-        raise InputError(f"{name} takes {size} numbers, not {amounts!r}")
-    return [in_unit(amount, unit, name) for amount in amounts]

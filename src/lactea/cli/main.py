@@ -17,6 +17,10 @@ COMMANDS = {
     "list": "List the built-in models, recipes and tables.",
     "show": "Print a built-in recipe or table, to copy and edit.",
     "count": "Turn a star catalogue into complete counts per height slice.",
+    "sky": "Simulate a model's surface brightness as a FITS map.",
+    "clump": "Predict red clump magnitudes along sight lines.",
+    "lens": "Predict the microlensing optical depth.",
+    "weigh": "Fit a model's mass-to-light ratio to terminal velocities.",
     "reproduce": "Recompute a paper's tables, beside the published values.",
 }
 

@@ -2,7 +2,10 @@
 
 import math
 import re
+from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
 
 from lactea.errors import InputError
 from lactea.io.tables.numbers import PLAIN_SIGNS
@@ -27,3 +30,9 @@ def in_unit(amount: Amount, unit: str, name: str) -> float:
     if math.isnan(value):
         raise InputError(f"{name} should be a number in {unit}, or carry a unit of that kind, not '{amount}'")
     return value
+
+
+def several_in_unit(amounts: Sequence[Amount], size: int, unit: str, name: str) -> list[float]:
+    if isinstance(amounts, str) or not np.iterable(amounts) or len(amounts) != size:
+        raise InputError(f"{name} takes {size} numbers, not {amounts!r}")
+    return [in_unit(amount, unit, name) for amount in amounts]

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 # A stored result names its own kind, so only these may choose a module to import.
 KINDS = (
     *("fit", "field", "export", "combine", "count", "vertical", "sky", "deproject", "scan", "clump", "lens"),
+    "weigh",
     *("reproduce-licquia2015", "reproduce-mcmillan2011", "reproduce-dobbie2020", "reproduce-bissantz2002"),
 )
 

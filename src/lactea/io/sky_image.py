@@ -1,0 +1,77 @@
+"""A rectangle of Galactic sky, and FITS images of it."""
+
+import io
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lactea.errors import InputError
+from lactea.result import Floats
+
+MAX_PIXELS = 5_000_000
+
+
+@dataclass(frozen=True)
+class SkyRectangle:
+    """Whole pixels that cover the given ranges, all in degrees. Longitudes may wrap, as in (350, 10)."""
+
+    longitudes: tuple[float, float]
+    latitudes: tuple[float, float]
+    pixel: float
+
+    def __post_init__(self) -> None:
+        (first, last), (south, north) = self.longitudes, self.latitudes
+        if not -90 <= south < north <= 90:
+            raise InputError(
+                f"latitudes must rise within -90 to 90 degrees, not run from {south:g} to {north:g}"
+            )
+        if not (0 < last - first <= 360 or 0 <= last < 180 < first <= 360):
+            raise InputError(
+                f"longitudes must rise by at most 360 degrees, not run from {first:g} to {last:g}"
+            )
+        if not self.pixel > 0:
+            raise InputError(f"the pixel size must be above zero, not {self.pixel:g}")
+        if self._span * (north - south) > MAX_PIXELS * self.pixel**2:
+            raise InputError(
+                f"pixels of {self.pixel:g} degrees would be more than the limit of {MAX_PIXELS:,}"
+            )
+        if np.abs(self.b).max() > 90 or np.ptp(self.l) >= 360:
+            raise InputError(f"pixels of {self.pixel:g} degrees do not fit on the sky")
+
+    @property
+    def l(self) -> Floats:
+        """The columns' longitudes, which fall from left to right."""
+        centre = (self.longitudes[0] + self._span / 2 + 180) % 360 - 180
+        return centre - self._offsets(self._span)
+
+    @property
+    def b(self) -> Floats:
+        south, north = self.latitudes
+        return (south + north) / 2 + self._offsets(north - south)
+
+    def fits(self, images: Mapping[str, Floats], cards: Mapping[str, Any]) -> bytes:
+        """A FITS file of images indexed [b, l], on the plate carree projection. The first is primary."""
+        from astropy.io import fits
+
+        header = fits.Header(dict(cards))
+        # The reference point must lie on the equator, or the projection would be an oblique one.
+        header.update(CTYPE1="GLON-CAR", CUNIT1="deg", CDELT1=-self.pixel)
+        header.update(CRVAL1=self.l.mean() % 360, CRPIX1=(self.l.size + 1) / 2)
+        header.update(CTYPE2="GLAT-CAR", CUNIT2="deg", CDELT2=self.pixel)
+        header.update(CRVAL2=0.0, CRPIX2=1 - self.b[0] / self.pixel)
+        (_, first), *others = images.items()
+        extensions = [fits.ImageHDU(image, header, name=name) for name, image in others]
+        buffer = io.BytesIO()
+        fits.HDUList([fits.PrimaryHDU(first, header), *extensions]).writeto(buffer)
+        return buffer.getvalue()
+
+    @property
+    def _span(self) -> float:
+        return (self.longitudes[1] - self.longitudes[0]) % 360 or 360.0
+
+    def _offsets(self, span: float) -> Floats:
+        count = max(1, math.ceil(span / self.pixel - 1e-6))
+        return self.pixel * (np.arange(count) - (count - 1) / 2)

@@ -1,0 +1,77 @@
+"""Panels that the figures of `sky`, `clump`, `lens`, `weigh` and their paper's reproduction share."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
+
+from lactea.report.style import BLACK, BLUE, GREY, subplots
+from lactea.result import Floats, Record, Variable
+
+LONGITUDE, LATITUDE = "Longitude l (deg)", "Latitude b (deg)"
+TAU = r"Optical depth / $10^{-6}$"
+MODULUS = "Distance modulus (mag)"
+
+
+def group(record: Record, name: str) -> dict[str, Any]:
+    """One group of a record's arrays, without their dimensions and units."""
+    stored: Mapping[str, Variable] = record.arrays.get(name, {})
+    return {key: variable.values for key, variable in stored.items()}
+
+
+def sky_figure(l: Floats, b: Floats) -> tuple[Figure, Axes]:
+    """A figure in the proportions of the map."""
+    return subplots(size=(8, float(np.clip(0.7 + 6.2 * b.size / l.size, 2.5, 7))))
+
+
+def sky_panel(axes: Axes, l: Floats, b: Floats, image: Floats, label: str, *, contours: bool = False) -> None:
+    """A positive image indexed [b, l], on a logarithmic scale, with longitude rising to the left."""
+    shown = np.ma.masked_invalid(np.where(image > 0, image, np.nan))
+    if shown.count():
+        norm = LogNorm(max(shown.min(), 1e-6 * shown.max()), shown.max())
+        mesh = axes.pcolormesh(l, b, shown, norm=norm, rasterized=True)
+        decades = np.log10(norm.vmax / norm.vmin)
+        ticks = LogLocator(subs=(1, 2, 5) if decades < 3 else (1,))
+        axes.figure.colorbar(
+            mesh, ax=axes, label=label, ticks=ticks, format="%.3g", shrink=0.9
+        ).minorticks_off()
+        levels = [it for it in np.outer(10.0 ** np.arange(-1, 2), [1, 2, 3, 5]).ravel() if it < shown.max()]
+        if contours and min(shown.shape) > 1 and levels and levels[-1] > shown.min():
+            axes.clabel(
+                axes.contour(l, b, shown, levels, colors="white", linewidths=0.6), fmt="%g", fontsize=8
+            )
+    axes.set(xlabel=LONGITUDE, ylabel=LATITUDE, aspect="equal")
+    axes.xaxis.set_inverted(True)
+
+
+def terminal_panel(axes: Axes, found: Mapping[str, Any]) -> None:
+    """Terminal velocities with the fourth quadrant folded onto the first, and the fitted model."""
+    l, fitted = found["l"], found["fitted"].astype(bool)
+    sine, side = np.abs(np.sin(np.radians(l))), np.sign(l)
+    for rows, marker, name in [(l > 0, "o", "l > 0"), (l < 0, "s", "l < 0")]:
+        for used, colour, label in [(fitted, BLACK, name), (~fitted, GREY, f"{name}, not fitted")]:
+            if (chosen := rows & used).any():
+                speed = (side * found["measured"])[chosen]
+                axes.plot(
+                    sine[chosen],
+                    speed,
+                    marker,
+                    color=colour,
+                    mfc="none" if marker == "s" else colour,
+                    label=label,
+                )
+    order = np.argsort(sine)
+    axes.plot(sine[order], (side * found["model"])[order], color=BLUE, label="model")
+    axes.set(xlabel="|sin l|: the tangent point's radius over the Sun's", ylabel="Terminal speed (km/s)")
+    axes.legend()
+
+
+def band(found: Mapping[str, Any], name: str, suffix: str = "") -> Floats | None:
+    """The ends of the 68% band, as `vlines` and `fill_between` take them, if there is one."""
+    if f"{name}_low{suffix}" not in found:
+        return None
+    return np.stack([found[f"{name}_{end}{suffix}"] for end in ("low", "high")])

@@ -1,0 +1,90 @@
+"""Many sight lines through many Galaxies, at an accuracy that is checked, with one compiled kernel."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import jax
+import numpy as np
+from jax import Array
+
+from lactea.galaxy.model import Galaxy
+from lactea.result import Floats
+from lactea.threads import across_cores
+
+TOLERANCE = 1e-3
+
+_MOST_REFINED = 16
+_PROBES = 48
+_LARGEST_BLOCK = 512
+
+Kernel = Callable[..., tuple[Array, ...]]
+"""A jitted `kernel(galaxy, l, b, setting, refine=...)`, whose results have the sight line as first axis."""
+
+
+@dataclass(frozen=True)
+class Survey:
+    """A kernel and its sight lines, in radians. `error` is the relative error that `refined_for` measured."""
+
+    kernel: Kernel
+    l: Floats
+    b: Floats
+    setting: float = 0.0
+    refine: int = 1
+    error: float = 0.0
+
+    def refined_for(self, galaxy: Galaxy) -> Self:
+        """Double the nodes until the kernel's first result settles on the hardest sight lines."""
+        l, b = self.l[self._probes()], self.b[self._probes()]
+
+        def at(refine: int) -> Floats:
+            return self._block(galaxy, l, b, refine)[0].reshape(l.size, -1)
+
+        refine = 1
+        coarse, fine = across_cores(at, (1, 2))
+        # A second-order rule's error is 4/3 of what it changes by when its nodes are doubled.
+        while (error := 4 / 3 * _largest_change(coarse, fine)) > TOLERANCE and refine < _MOST_REFINED:
+            refine *= 2
+            coarse, fine = fine, at(2 * refine)
+        return replace(self, refine=refine, error=error)
+
+    def of(self, galaxy: Galaxy, keep: slice = slice(None)) -> list[Floats]:
+        """The kernel's results, or a slice of them, for every sight line."""
+        return [values[0] for values in self.of_each([galaxy], keep)]
+
+    def of_each(self, galaxies: Iterable[Galaxy], keep: slice = slice(None)) -> list[Floats]:
+        """The same, with a first axis for the Galaxies."""
+        blocks = [slice(i, i + self._block_size) for i in range(0, self.l.size, self._block_size)]
+
+        def run(job: tuple[Galaxy, slice]) -> tuple[Floats, ...]:
+            galaxy, block = job
+            return self._block(galaxy, self.l[block], self.b[block], self.refine)[keep]
+
+        found = across_cores(run, [(galaxy, block) for galaxy in galaxies for block in blocks])
+        return [np.concatenate(x).reshape(-1, self.l.size, *x[0].shape[1:]) for x in zip(*found, strict=True)]
+
+    @property
+    def _block_size(self) -> int:
+        """One of only two sizes, so that compiled kernels are reused."""
+        return _PROBES if self.l.size <= 4 * _PROBES else _LARGEST_BLOCK
+
+    def _block(self, galaxy: Galaxy, l: Floats, b: Floats, refine: int) -> tuple[Floats, ...]:
+        padded = (np.resize(angles, self._block_size) for angles in (l, b))
+        found = self.kernel(
+            jax.tree.map(np.asarray, galaxy), *padded, np.float64(self.setting), refine=refine
+        )
+        return tuple(np.asarray(values)[: l.size] for values in found)
+
+    def _probes(self) -> np.ndarray:
+        """The lines nearest the centre and the plane, and an even spread of the rest."""
+        count = self._block_size // 3
+        central = np.argsort(-np.cos(self.l) * np.cos(self.b))[:count]
+        in_plane = np.argsort(np.abs(self.b))[:count]
+        spread = np.linspace(0, self.l.size - 1, count).astype(int)
+        return np.unique(np.concatenate([central, in_plane, spread]))
+
+
+def _largest_change(coarse: Floats, fine: Floats) -> float:
+    """Relative to each line's largest value. Lines that meet no stars are passed over."""
+    change, size = np.abs(coarse - fine).max(axis=1), np.abs(fine).max(axis=1)
+    return float(np.max(change[size > 0] / size[size > 0], initial=0))
