@@ -1,6 +1,6 @@
-"""What a deprojection is fitted to: a map of the sky and, optionally, red clump distances."""
+"""The map of the sky that a deprojection is fitted to."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,9 @@ from lactea.result import Floats
 Flags = NDArray[np.bool_]
 
 MAG_PER_E_FOLD = 2.5 / np.log(10)
+
+PAPER_NOISE = 0.076
+"""The scatter, in magnitudes, of the map that Bissantz & Gerhard (2002) used."""
 
 BAR_REGION = np.radians(36.0), np.radians(11.0)
 """The largest |l| and |b| of the region in which Bissantz & Gerhard (2002, section 3) judge a fit."""
@@ -52,21 +55,3 @@ class SkyMap:
     @property
     def in_bar_region(self) -> Flags:
         return (np.abs(self.l) < BAR_REGION[0]) & (np.abs(self.b) < BAR_REGION[1])
-
-
-def _none() -> Floats:
-    return np.empty(0)
-
-
-@dataclass(frozen=True)
-class ClumpDistances:
-    """The peaks of red clump magnitude distributions, as distance moduli with an unknown zero point.
-
-    `width` is the spread of the clump's absolute magnitudes. The default holds no sight lines.
-    """
-
-    l: Floats = field(default_factory=_none)
-    b: Floats = field(default_factory=_none)
-    modulus: Floats = field(default_factory=_none)
-    error: Floats = field(default_factory=_none)
-    width: float = 0.3

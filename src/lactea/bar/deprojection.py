@@ -1,0 +1,260 @@
+"""The whole deprojection: a parametric fit, the choice of penalties, the solution and its ensemble.
+
+Everything that needs many solves runs on a coarse grid. The weights mean the same on every grid, so the
+wanted grid is solved only for the answer and its held-out predictions.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import least_squares
+
+from lactea.bar import ensemble
+from lactea.bar.data import MAG_PER_E_FOLD, Flags, SkyMap
+from lactea.bar.densities import resample
+from lactea.bar.parametric import PRIORS, Family
+from lactea.bar.penalties import Penalty, Smoothing, Weights
+from lactea.bar.scene import Scene, State
+from lactea.bar.screening import Screening, folds, inflation, patches, screen
+from lactea.bar.selection import CrossValidation, climb, equal_terms, log_likelihoods
+from lactea.bar.solver import Measurements, Solution, linearise, solve
+from lactea.galaxy.gridded import Grid, Gridded
+from lactea.galaxy.model import Galaxy
+from lactea.galaxy.sun import Sun
+from lactea.progress import log
+from lactea.result import Floats
+from lactea.sky.clump import CLUMP_WIDTH, ClumpDistances
+
+NO_CLUMP = ClumpDistances(*np.empty((4, 0)))
+
+_COARSE_STEPS = 0.35, 0.35, 0.15  # kpc
+_ROUGH_NOISE = 0.1  # mag, until the map's own is known
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How to deproject. The Sun holds the bar angle.
+
+    Attributes:
+        arms: One of `ARM_PATTERNS`, or None. `arm_width` is their full width at half maximum.
+        penalties: Weights to hold, by their names in `Weights`. Cross-validation chooses the others.
+        fixed: Parameters to hold, by their names in `PRIORS`.
+        refit: Let the parameters move with the grid. Otherwise they keep the parametric fit's values, as in
+            the paper.
+        members: The ensemble's size.
+    """
+
+    sun: Sun
+    grid: Grid = field(default_factory=Grid)
+    arms: str | None = "four"
+    arm_width: float = 0.3
+    smoothing: Smoothing = "cartesian"
+    penalties: Mapping[str, float] = field(default_factory=dict)
+    fixed: Mapping[str, float] = field(default_factory=dict)
+    refit: bool = True
+    clump_width: float = CLUMP_WIDTH
+    members: int = 32
+    seed: int = 0
+
+    @property
+    def coarse_grid(self) -> Grid:
+        x, y, z = (
+            min(n, int(2 * h / step + 1e-6) + 2)
+            for n, h, step in zip(self.grid.shape, self.grid.half_size, _COARSE_STEPS, strict=True)
+        )
+        return Grid((x, y, min(z - 1 + z % 2, self.grid.shape[2])), self.grid.half_size)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """What a first pass learns about the data. Fits that share one can be compared by their likelihoods.
+
+    Attributes:
+        inflation: The factor on the pixels' errors that allows for correlations; see `screening.inflation`.
+        equal_terms: The weights at which the search started.
+        scores: The held-out ln likelihood of the weights tried in the search's last round.
+    """
+
+    screening: Screening
+    inflation: float
+    weights: Weights
+    equal_terms: Weights
+    scores: Mapping[Weights, float]
+
+
+@dataclass(frozen=True)
+class ParametricFit:
+    """The paper's bulge and disc, and each pixel's magnitude. `fitted` marks the pixels that were used."""
+
+    galaxy: Galaxy
+    predicted: Floats
+    fitted: Flags
+
+
+@dataclass(frozen=True)
+class Deprojection:
+    """Densities are in the map's unit per kpc. Predictions are for the pixels, then the clump's lines.
+
+    Attributes:
+        members: The ensemble, on the coarse grid.
+        held_out: Each value as predicted by a fit that did not see its patch of sky.
+        foreground: Each pixel's zodiacal light, dust emission, and transmitted share of starlight.
+    """
+
+    light: Gridded
+    members: list[Gridded]
+    parametric: ParametricFit
+    calibration: Calibration
+    data: Measurements
+    patch: NDArray[np.intp]
+    predicted: Floats
+    held_out: Floats
+    foreground: Floats
+    solution: Solution
+
+
+def fit_parametric(sky: SkyMap, settings: Settings, clump: ClumpDistances = NO_CLUMP) -> ParametricFit:
+    """The best model of the paper's family (section 2.1), with the map's stars and outliers left out."""
+    fit = Fitter(sky, clump, settings)
+    data = fit.measurements(fit.screening, 1.0)
+    return fit.described(fit.parametric(data), data)
+
+
+def calibrate(sky: SkyMap, settings: Settings, clump: ClumpDistances = NO_CLUMP) -> Calibration:
+    return Fitter(sky, clump, settings).calibrate()
+
+
+def deproject(
+    sky: SkyMap, settings: Settings, clump: ClumpDistances = NO_CLUMP, calibration: Calibration | None = None
+) -> Deprojection:
+    """The penalised non-parametric fit (section 2.2), with an ensemble around it."""
+    fit = Fitter(sky, clump, settings)
+    calibration = calibration or fit.calibrate()
+    data = fit.measurements(calibration.screening, calibration.inflation)
+    start = fit.parametric(data)
+    parametric = fit.described(start, data)
+    coarse, penalty = fit.scene.freed(parametric.galaxy), fit.penalty(fit.scene, calibration.weights)
+    first = fit.solve(coarse, data, penalty, start)
+    columns = coarse.columns(first.state) if settings.refit else None
+
+    log.info("Solving on %d x %d x %d cells", *settings.grid.shape)
+    fine = Scene.build(sky, clump, settings.clump_width, coarse.family, settings.grid).freed(
+        parametric.galaxy
+    )
+    fine_penalty = fit.penalty(fine, calibration.weights)
+    guess = first.state._replace(field=resample(first.state.field, coarse.grid, fine.grid))
+    final = solve(fine, data, fine_penalty, guess, (lambda _: columns) if settings.refit else None)
+    model = linearise(fine, final.state, columns)
+    held_out = CrossValidation(model, data, folds(fit.patch)).predictions(fine_penalty)
+
+    log.info("Drawing an ensemble of %d", settings.members)
+    near, rng = linearise(coarse, first.state, columns), np.random.default_rng(settings.seed)
+    centre = final.state._replace(field=resample(final.state.field, fine.grid, coarse.grid))
+    changes = [ensemble.draw(coarse, near, data, penalty, rng) for _ in range(settings.members)]
+    return Deprojection(
+        light=fine.light(final.state),
+        members=[coarse.light(centre.moved(change)) for change in changes],
+        parametric=parametric,
+        calibration=calibration,
+        data=data,
+        patch=fit.patch,
+        predicted=np.asarray(model.predicted),
+        held_out=held_out,
+        foreground=np.stack(fine.foreground.parts(final.state.parameters[len(PRIORS) : -1], np)),
+        solution=final._replace(converged=first.converged and final.converged),
+    )
+
+
+class Fitter:
+    """The steps on the coarse grid, for one map and bar angle."""
+
+    def __init__(self, sky: SkyMap, clump: ClumpDistances, settings: Settings) -> None:
+        self.sky, self.clump, self.settings = sky, clump, settings
+        self.patch = patches(np.append(sky.l, clump.l), np.append(sky.b, clump.b))
+        family = Family.build(settings.sun, settings.arms, settings.arm_width, settings.fixed)
+        scene = Scene.build(sky, clump, settings.clump_width, family, settings.coarse_grid)
+        fainter = sky.magnitude - np.asarray(scene.predict(scene.origin()))[: sky.l.size]
+        self.scene = replace(
+            scene, family=family.brightened(np.exp(-np.median(fainter[sky.usable]) / MAG_PER_E_FOLD))
+        )
+
+    @cached_property
+    def rough(self) -> State:
+        """A parametric fit to the map alone, which bright stars cannot pull far."""
+        log.info("Fitting the parametric model")
+        nothing = np.zeros(self.sky.l.size, bool)
+        data = self.measurements(Screening(nothing, nothing, np.full(nothing.size, _ROUGH_NOISE)), 1.0)
+        data.weights[nothing.size :] = 0
+        return self._least_squares(data, self.scene.origin(), "soft_l1", 1e-3)
+
+    @cached_property
+    def screening(self) -> Screening:
+        return screen(self.sky, np.asarray(self.scene.predict(self.rough))[: self.sky.l.size])
+
+    def measurements(self, screening: Screening, inflated: float) -> Measurements:
+        fitted = self.sky.usable & ~screening.stars & ~screening.outliers
+        weights = np.append(fitted / (inflated * screening.noise), 1 / self.clump.error)
+        return Measurements(np.append(self.sky.magnitude, self.clump.modulus), weights)
+
+    def parametric(self, data: Measurements) -> State:
+        return self._least_squares(data, self.rough, "linear", 1e-5)
+
+    def described(self, state: State, data: Measurements) -> ParametricFit:
+        pixels = self.sky.l.size
+        predicted = np.asarray(self.scene.predict(state))[:pixels]
+        return ParametricFit(self.scene.family.galaxy(state.parameters), predicted, data.weights[:pixels] > 0)
+
+    def penalty(self, scene: Scene, weights: Weights) -> Penalty:
+        return Penalty.build(scene.grid, weights, self.settings.smoothing)
+
+    def solve(self, scene: Scene, data: Measurements, penalty: Penalty, start: State) -> Solution:
+        return solve(scene, data, penalty, start, scene.columns if self.settings.refit else None)
+
+    def calibrate(self) -> Calibration:
+        """Choose the weights and the errors' inflation together: in big steps, then in small ones."""
+        pixels, held = self.sky.l.size, self.settings.penalties
+        data = self.measurements(self.screening, 1.0)
+        fitted = np.flatnonzero(data.weights[:pixels])
+        state = self.parametric(data)
+        galaxy = self.scene.family.galaxy(state.parameters)
+        scene = self.scene.freed(galaxy)
+        weights = start = equal_terms(scene, galaxy, self.settings.smoothing, fitted.size)._replace(**held)
+
+        def inflation_of(predicted: Floats) -> float:
+            residuals = (self.sky.magnitude - predicted[:pixels]) / self.screening.noise
+            return inflation(residuals[fitted], self.patch[fitted])
+
+        log.info("Choosing the penalties by cross-validation")
+        inflated = inflation_of(np.asarray(scene.predict(state)))
+        for factor in (10.0, 10.0**0.5):
+            data = self.measurements(self.screening, inflated)
+            state = self.solve(scene, data, self.penalty(scene, weights), state).state
+            model = linearise(scene, state, scene.columns(state) if self.settings.refit else None)
+            check = CrossValidation(model, data, folds(self.patch))
+
+            def score(trial: Weights, check: CrossValidation = check) -> float:
+                return float(log_likelihoods(check.data, check.predictions(self.penalty(scene, trial))).sum())
+
+            weights, scores = climb(score, weights, held, factor)
+            log.debug("Inflation %.2f, %d trials, %s", inflated, len(scores), weights)
+            if factor == 10:
+                before, inflated = inflated, inflation_of(check.predictions(self.penalty(scene, weights)))
+                weights = Weights(*(w * (before / inflated) ** 2 for w in weights))._replace(**held)
+        return Calibration(self.screening, inflated, weights, start, scores)
+
+    def _least_squares(self, data: Measurements, start: State, loss: str, tolerance: float) -> State:
+        def residuals(parameters: Floats) -> Floats:
+            predicted = np.asarray(self.scene.predict(State(parameters, start.field)))
+            return np.append(data.weights * (predicted - data.values), parameters)
+
+        def derivatives(parameters: Floats) -> Floats:
+            columns = np.asarray(self.scene.columns(State(parameters, start.field)))
+            return np.vstack([data.weights[:, None] * columns, np.eye(parameters.size)])
+
+        found = least_squares(
+            residuals, start.parameters, derivatives, loss=loss, ftol=tolerance, max_nfev=80
+        )
+        return State(found.x, start.field)

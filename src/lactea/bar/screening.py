@@ -1,0 +1,83 @@
+"""Which pixels to trust and how far: bright stars, outliers, noise, and the patches that are held out."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial import KDTree
+
+from lactea.bar.data import MAG_PER_E_FOLD, Flags, SkyMap
+from lactea.result import Floats
+
+PATCH = np.radians(2.0)
+FOLDS = 5
+
+_STAR_SIGMAS, _WING_SIGMAS, _HOLE_SIGMAS = 3.5, 1.75, 6.0
+_NEIGHBOURS = 61
+_LEAST_NOISE = 0.003  # mag; the projection itself is no more accurate
+_PAPER_OUTLIER = MAG_PER_E_FOLD * np.sqrt(10)
+
+
+class Screening(NamedTuple):
+    """Pixels on bright stars, other outliers, and each pixel's noise in magnitudes."""
+
+    stars: Flags
+    outliers: Flags
+    noise: Floats
+
+
+def scatter(residuals: Floats) -> float:
+    """1.4826 times the median absolute deviation: the sd of a Gaussian, whatever the tails."""
+    return float(1.4826 * np.median(np.abs(residuals - np.median(residuals))))
+
+
+def screen(sky: SkyMap, model: Floats) -> Screening:
+    """Judge each usable pixel against its neighbours, once a smooth `model` in magnitudes is taken out.
+
+    Only small scales count, so light that the model lacks is kept. The exception is the paper's rule, which
+    drops a pixel whose logarithm is off the model by sqrt(10).
+    """
+    usable = sky.usable
+    residual = (sky.magnitude - model)[usable]
+    places = np.column_stack([sky.l, 2 * sky.b])[usable]  # the Galaxy varies faster in latitude
+    _, near = KDTree(places).query(places, _NEIGHBOURS)
+    contrast = residual - np.median(residual[near], axis=1)
+    noise = np.maximum(_by_brightness(model[usable], contrast), _LEAST_NOISE)
+
+    bright = contrast < -_STAR_SIGMAS * noise
+    wings = bright[near[:, :13]].any(axis=1) & (contrast < -_WING_SIGMAS * noise)
+    found = Screening(np.zeros_like(usable), np.zeros_like(usable), np.ones(usable.size))
+    found.stars[usable] = bright | wings
+    found.outliers[usable] = ~(bright | wings) & (
+        (contrast > _HOLE_SIGMAS * noise) | (np.abs(residual) >= _PAPER_OUTLIER)
+    )
+    found.noise[usable] = noise if sky.error is None else sky.error[usable]
+    return found
+
+
+def _by_brightness(model: Floats, contrast: Floats) -> Floats:
+    """The scatter of `contrast`, as a smooth function of the model's magnitude."""
+    groups = np.array_split(np.argsort(model), int(np.clip(model.size // 1000, 1, 8)))
+    return np.interp(model, [np.median(model[g]) for g in groups], [scatter(contrast[g]) for g in groups])
+
+
+def patches(l: Floats, b: Floats) -> NDArray[np.intp]:
+    """A number for the 2-degree square in which each direction lies."""
+    column, row = (np.floor(angle / PATCH + 0.5).astype(np.intp) + 90 for angle in (l, b))
+    return 181 * row + column
+
+
+def folds(patch: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Each patch's fold. Patches of one fold lie a knight's move apart, so they never touch."""
+    row, column = np.divmod(patch, 181)
+    return (column + 2 * row) % FOLDS
+
+
+def inflation(standardised: Floats, patch: NDArray[np.intp]) -> float:
+    """How many times too small the errors are for averages over patches; at least 1.
+
+    It exceeds 1 where neighbouring pixels are correlated, or the sky has structure that the model cannot fit.
+    """
+    counts = np.bincount(patch)
+    sums = np.bincount(patch, standardised)[counts > 0]
+    return max(1.0, float(np.sqrt(np.mean(sums**2 / counts[counts > 0]))))
