@@ -35,6 +35,11 @@ _EXPORTS = {
     "weigh": "lactea.api.weigh",
     "reproduce": "lactea.api.reproduce",
     "show": "lactea.api.show",
+    "vertical": "lactea.api.vertical",
+    "simulate_catalogue": "lactea.api.simulate",
+    "simulate_counts": "lactea.api.simulate",
+    "Photometry": "lactea.vertical.counting.simulate",
+    "StellarDisc": "lactea.vertical.profiles",
 }
 
 if TYPE_CHECKING:
@@ -50,7 +55,10 @@ if TYPE_CHECKING:
     from lactea.api.results import Result as Result
     from lactea.api.results import load as load
     from lactea.api.show import show as show
+    from lactea.api.simulate import simulate_catalogue as simulate_catalogue
+    from lactea.api.simulate import simulate_counts as simulate_counts
     from lactea.api.sky import sky as sky
+    from lactea.api.vertical import vertical as vertical
     from lactea.api.weigh import weigh as weigh
     from lactea.errors import InputError as InputError
     from lactea.galaxy.catalogue import register_component as register_component
@@ -61,6 +69,8 @@ if TYPE_CHECKING:
     from lactea.galaxy.spheroid import ProfileSpheroid as ProfileSpheroid
     from lactea.galaxy.sun import Sun as Sun
     from lactea.result import Summary as Summary
+    from lactea.vertical.counting.simulate import Photometry as Photometry
+    from lactea.vertical.profiles import StellarDisc as StellarDisc
 
 
 def __getattr__(name: str) -> Any:

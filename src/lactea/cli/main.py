@@ -17,6 +17,7 @@ COMMANDS = {
     "list": "List the built-in models, recipes and tables.",
     "show": "Print a built-in recipe or table, to copy and edit.",
     "count": "Turn a star catalogue into complete counts per height slice.",
+    "vertical": "Fit vertical density profiles to star counts, and compare them.",
     "sky": "Simulate a model's surface brightness as a FITS map.",
     "clump": "Predict red clump magnitudes along sight lines.",
     "lens": "Predict the microlensing optical depth.",

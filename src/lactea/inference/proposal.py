@@ -14,6 +14,8 @@ from lactea.result import Floats
 POINTS_PER_DIMENSION = 8
 """A component is worth fitting when it has this many effective points for each dimension."""
 
+_CACHED_VALUES = 60_000
+
 
 @dataclass(frozen=True)
 class StudentMixture:
@@ -81,6 +83,12 @@ class StudentMixture:
             self.dof,
         )
 
+    def grow(self, centres: Floats, share: float) -> Self:
+        """Add a component at each of `centres`, shaped like the one that was most responsible there."""
+        nearest = self._log_joint(self._squared_distances(centres)).argmax(axis=0)
+        shares = np.full(len(centres), 1 / len(centres))
+        return self.blend(type(self)(shares, centres, self.scales[nearest], self.dof), share)
+
     def widen(self, factor: float) -> Self:
         """The same mixture with every component `factor` times as wide."""
         return type(self)(self.shares, self.centres, self.scales * factor**2, self.dof)
@@ -91,7 +99,9 @@ class StudentMixture:
         return self.centres[members] + stretch[:, None] * self._noise(members, rng)
 
     def log_density(self, points: Floats) -> Floats:
-        return log_sum_exp(self._log_joint(self._squared_distances(points)), axis=0)
+        size = max(_CACHED_VALUES // self.centres.size, 256)
+        chunks = np.split(points, range(size, len(points), size))
+        return np.concatenate([log_sum_exp(self._log_joint(self._squared_distances(x)), 0) for x in chunks])
 
     def step(self, points: Floats, lengths: Floats, rng: np.random.Generator) -> Floats:
         """A random move of each point that is reversible with respect to this mixture.

@@ -8,7 +8,7 @@ import numpy as np
 
 from lactea.result import Floats
 from lactea.vertical.likelihood import Likelihood, Noise
-from lactea.vertical.priors import Priors
+from lactea.vertical.priors import Priors, family
 from lactea.vertical.profiles import ALPHAS, layer
 from lactea.vertical.slices import Response
 
@@ -22,11 +22,18 @@ SYMMETRIES = ("symmetric", "asymmetric")
 UNITS = {"n0": "kpc-3", "H1": "kpc", "H2": "kpc", "z_sun": "kpc", "radial_gradient": "kpc-1"}
 
 
+def unit_of(parameter: str) -> str:
+    return UNITS.get(family(parameter), "")
+
+
 @dataclass(frozen=True)
 class Model:
     profile: str
     symmetry: str
     discs: int = 2
+
+    def __str__(self) -> str:
+        return f"{self.profile} {self.symmetry}" + ", one disc" * (self.discs == 1)
 
     @property
     def sides(self) -> tuple[str, str]:
@@ -71,8 +78,7 @@ class Problem:
     @cached_property
     def shape_names(self) -> list[str]:
         """The parameters on which each disc's profile depends, fixed ones included."""
-        gradient = self.priors["radial_gradient"]
-        optional = {"alpha": self.model.profile == "free", "radial_gradient": gradient.low or gradient.high}
+        optional = {"alpha": self.model.profile == "free", "radial_gradient": self.priors.has_gradient}
         return [*self.model.heights, "z_sun", *(name for name, used in optional.items() if used)]
 
     @cached_property

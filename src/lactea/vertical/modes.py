@@ -13,6 +13,8 @@ from lactea.vertical.model import Problem
 
 STARTS = 12
 MOST_STEPS = 30
+SECOND_DISC_GAIN = 6.0
+"""A second disc that raises the best log likelihood by less than this has not been detected."""
 
 
 @dataclass(frozen=True)
@@ -22,14 +24,16 @@ class Peaks:
     Attributes:
         points: In the first columns of `chart`.
         drops: How far each lies below the best, in log likelihood.
-        single_disc_drop: The same for the best single disc; infinite if the model has only one anyway.
+        second_disc_gain: The same for the best single disc; infinite if the model has only one anyway.
+        scatter_chances: The scatter's posterior at the best peak, in equal cells of its prior.
         proposal: A first approximation to the posterior, around the best peak, in all the columns.
     """
 
     chart: RidgeChart
     points: Floats
     drops: Floats
-    single_disc_drop: float
+    second_disc_gain: float
+    scatter_chances: Floats
     proposal: StudentMixture
 
 
@@ -45,7 +49,9 @@ def find_peaks(problem: Problem, rng: np.random.Generator) -> Peaks:
         order = np.argsort(-heights)
         proposal = _approximate(chart, points[order[0]], scatters, chances)
         single = _single_disc_height(chart, rng) if problem.model.discs == 2 else -np.inf
-    return Peaks(chart, points[order], heights.max() - heights[order], heights.max() - single, proposal)
+    return Peaks(
+        chart, points[order], heights.max() - heights[order], float(heights.max() - single), chances, proposal
+    )
 
 
 def _single_disc_height(chart: RidgeChart, rng: np.random.Generator) -> float:

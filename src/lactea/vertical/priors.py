@@ -67,6 +67,10 @@ class Priors:
     def __getitem__(self, parameter: str) -> Range:
         return self.ranges[family(parameter)]
 
+    @property
+    def has_gradient(self) -> bool:
+        return self["radial_gradient"] != Range(0, 0)
+
     def with_ranges(self, **ranges: Range) -> Self:
         return replace(self, ranges={**self.ranges, **ranges})
 
@@ -89,6 +93,8 @@ class Priors:
         may_be_zero = wanted.knee > 0 and (not wanted.fixed or name not in ("H1", "H2"))
         if name not in ("z_sun", "radial_gradient") and (low < 0 or (low == 0 and not may_be_zero)):
             raise InputError(f"the prior on {name} must start above zero, not at {low:g}")
+        if name == "scatter" and high > 1:
+            raise InputError(f"the scatter is a fraction, so its prior ends at 1, not at {high:g}")
         if wanted.fixed and name == "n0":
             raise InputError("n0 cannot be fixed; give its prior two limits")
         return wanted

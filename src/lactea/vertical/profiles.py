@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lactea.errors import InputError
 from lactea.result import Floats
 
 ALPHAS = {"exp": 0.0, "sech": 1.0, "sech2": 2.0}
@@ -53,6 +54,14 @@ class StellarDisc:
     alpha: float = 1.0
     z_sun: float = 0.02
     scale_length: float = np.inf
+
+    def __post_init__(self) -> None:
+        if not (
+            np.all(np.r_[self.n0, self.H1, self.H2, self.scale_length] > 0) and min(self.f, self.alpha) >= 0
+        ):
+            raise InputError(
+                "a disc needs a positive n0, H1, H2 and scale_length, and no negative f or alpha"
+            )
 
     def density(self, radius: ArrayLike, height: ArrayLike) -> Floats:
         """Stars per kpc^3 at a Galactocentric radius and a height above the plane."""

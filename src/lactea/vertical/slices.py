@@ -8,12 +8,14 @@ from numpy.polynomial.hermite_e import hermegauss
 from numpy.polynomial.legendre import leggauss
 from numpy.typing import NDArray
 
+from lactea.errors import InputError
 from lactea.result import Floats
 from lactea.vertical.profiles import SUN_RADIUS
 
 NODE_SPACING = 0.04
 """kpc. A slice no thicker than this is represented by its centre."""
 MOST_NODES = 8
+MOST_DISTANCE_ERROR = 0.3
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,10 @@ class Slices:
     def in_cone(self) -> NDArray[np.bool_]:
         return np.isfinite(self.bounds).all(axis=1)
 
+    @property
+    def has_both_hemispheres(self) -> bool:
+        return bool(self.z.min() < 0 < self.z.max())
+
     def only(self, name: str) -> Self:
         rows = self.field == name
         return type(self)(*(getattr(self, column.name)[rows] for column in fields(self)))
@@ -60,9 +66,9 @@ class Slices:
             area / area.sum(1, keepdims=True),
         )
 
-    def mean_latitude(self) -> float:
-        """The middle of a single field's range of |b|, in radians; NaN if it is not a cone."""
-        return float(self.bounds[0, 2:].mean())
+    def latitudes(self) -> dict[str, float]:
+        """The middle of each field's range of |b|, in radians; NaN if it is not a cone."""
+        return dict(zip(self.field.tolist(), self.bounds[:, 2:].mean(axis=1).tolist(), strict=True))
 
 
 @dataclass(frozen=True)
@@ -103,6 +109,11 @@ class Response:
     def radial_factor(self, gradient: Floats) -> Floats:
         """The mean of exp(-gradient (R - R0)) across each slice, to second order in its width."""
         return np.exp(gradient * (gradient * (self.radial_variance / 2) - self.radial_mean))
+
+
+def check_distance_error(fraction: float) -> None:
+    if not 0 <= fraction <= MOST_DISTANCE_ERROR:
+        raise InputError(f"the distance error is a fraction from 0 to {MOST_DISTANCE_ERROR}, not {fraction}")
 
 
 def _radial_moments(slices: Slices, z: Floats) -> tuple[Floats, Floats]:

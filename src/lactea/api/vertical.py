@@ -1,0 +1,166 @@
+"""`lactea.vertical`: fit vertical density profiles to star counts, and compare them."""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+
+from lactea.api.results import Result
+from lactea.errors import InputError, suggest
+from lactea.io.counts import read_counts
+from lactea.io.executor import open_executor
+from lactea.io.quantities import Amount, in_unit
+from lactea.io.tables import TableSource
+from lactea.report.vertical.record import vertical_record
+from lactea.result import Floats, Record
+from lactea.vertical.fit import JOINT, Settings, fit_grid
+from lactea.vertical.model import PROFILES, SYMMETRIES, UNITS, Model
+from lactea.vertical.modes import SECOND_DISC_GAIN
+from lactea.vertical.priors import PRIOR_SETS, Priors
+from lactea.vertical.profiles import ALPHAS
+from lactea.vertical.slices import Slices, check_distance_error
+
+LIKELIHOODS = ("poisson", "gaussian")
+
+
+def vertical(
+    counts: TableSource | Record,
+    *,
+    priors: str = "default",
+    likelihood: Literal["poisson", "gaussian"] | None = None,
+    prior_limits: Mapping[str, Amount | Sequence[Amount]] | None = None,
+    profiles: str | Sequence[str] = tuple(ALPHAS),
+    symmetries: str | Sequence[str] = SYMMETRIES,
+    discs: int | Sequence[int] = 2,
+    scale_length: Amount | None = None,
+    distance_error: float = 0.0,
+    fields: str | int | Sequence[str | int] = (),
+    joint: bool = True,
+    sensitivity: bool = True,
+    columns: Mapping[str, str] | None = None,
+    cluster: str | Executor | None = None,
+    workers: int | None = None,
+    seed: int = 0,
+) -> Result:
+    """Fit each model to each field and to all fields jointly, and give the Bayes factors between them.
+
+    `priors="dobbie2020", likelihood="gaussian"` is the analysis of Dobbie & Warren (2020).
+
+    Args:
+        counts: A table with z, volume and count, or the result of `lactea.count`, or its folder.
+        priors: "default" or "dobbie2020".
+        likelihood: Use exactly this one. By default counts are Poisson, with what extra scatter they need.
+        prior_limits: Other limits, as in {"H1": (0.1, 0.5)}, or a fixed value, as in {"z_sun": "20.8 pc"}.
+        profiles: Any of "exp", "sech", "sech2", and "free" for sech^alpha with alpha fitted.
+        symmetries: "symmetric", "asymmetric" or both.
+        discs: 2 for a thin and a thick disc, 1 for a single disc, or (1, 2) to compare them.
+        scale_length: Of an exponential fall in density with radius, in kpc; or "free" to fit it.
+        distance_error: The fractional error of the stars' distances, by which the model is blurred.
+        fields: Fit only these.
+        joint: Also fit all the fields together.
+        sensitivity: Also find each Bayes factor under other priors.
+        columns: Which column holds what, as in {"z": "height:pc"}.
+        cluster: A Dask scheduler's address, or an executor.
+        workers: How many local threads to use.
+    """
+    chosen = {
+        "profiles": _choose("profile", profiles, PROFILES),
+        "symmetries": _choose("symmetry", symmetries, SYMMETRIES),
+        "discs": [int(number) for number in _choose("number of discs", discs, ("1", "2"))],
+    }
+    if likelihood is not None:
+        _choose("likelihood", likelihood, LIKELIHOODS)
+    check_distance_error(distance_error)
+    if likelihood and "scatter" in (prior_limits or {}):
+        raise InputError("--likelihood allows no extra scatter; leave out one or the other")
+    settings = Settings(
+        priors=_priors(priors, prior_limits or {}, scale_length),
+        noise=likelihood or "scatter",
+        centres=priors == "dobbie2020",
+        distance_error=distance_error,
+        sensitivity=sensitivity,
+        seed=seed,
+    )
+    slices, sources = read_counts(counts, mapping=columns, fields=_listed(fields))
+    _check_geometry(slices, settings.priors, chosen["symmetries"])
+    models = [
+        Model(p, s, n) for n in chosen["discs"] for p in chosen["profiles"] for s in chosen["symmetries"]
+    ]
+    with open_executor(cluster, workers=workers) as executor:
+        fits = fit_grid(slices, models, settings, executor, joint=joint)
+    record = vertical_record(slices, fits, settings)
+    recipe = {"priors": priors, **chosen, "fields": slices.names, "joint": joint, **record.recipe}
+    return Result.of(replace(record, recipe=recipe, sources=sources))
+
+
+def scale_height_draws(record: Record, profile: str) -> tuple[Floats, Floats]:
+    """Equally weighted draws of the thin and thick scale heights, in kpc, from a symmetric fit.
+
+    The fit is the joint one, or that of the only field. The heights are those of exp(-|z| / h),
+    sech(z / h) or sech^2(z / 2h), and the thin one is the smaller in every draw.
+    """
+    if record.kind != "vertical":
+        raise InputError(f"scale heights come from a result of 'vertical', not of '{record.kind}'")
+    fits = record.values["fits"]
+    names = {fit["field"] for fit in fits}
+    if JOINT not in names and len(names) > 1:
+        raise InputError(
+            "this vertical result has several fields but no joint fit; run it without --no-joint"
+        )
+    wanted = (JOINT if JOINT in names else names.pop(), profile, "symmetric", 2)
+    for index, fit in enumerate(fits):
+        if (fit["field"], fit["profile"], fit["symmetry"], fit["discs"]) == wanted:
+            if not fit["converged"]:
+                raise InputError(f"this vertical result's symmetric {profile} fit did not converge")
+            if fit["second_disc_gain"] < SECOND_DISC_GAIN:
+                raise InputError(
+                    "one disc fits these counts as well as two, so they measure no thin and thick disc"
+                )
+            thin, thick = np.sort(
+                [record.arrays["draws"][name].values[index] for name in ("H1", "H2")], axis=0
+            )
+            return thin, thick
+    raise InputError(f"this vertical result has no symmetric fit of two {profile} discs")
+
+
+def _listed(given: Any) -> list[str]:
+    return [str(item) for item in ([given] if isinstance(given, str) or not np.iterable(given) else given)]
+
+
+def _choose(name: str, given: Any, choices: Sequence[str]) -> list[str]:
+    wanted = _listed(given)
+    for item in wanted or [""]:
+        if item not in choices:
+            raise InputError(f"unknown {name} '{item}'; {suggest(item, choices)}")
+    return [choice for choice in choices if choice in wanted]
+
+
+def _priors(name: str, given: Mapping[str, Any], scale_length: Amount | None) -> Priors:
+    _choose("set of priors", name, list(PRIOR_SETS))
+    limits = {}
+    if isinstance(scale_length, str) and scale_length == "free":
+        limits["radial_gradient"] = (0.0, 1.0)
+    elif scale_length is not None:
+        if (length := in_unit(scale_length, "kpc", "the scale length")) < 0.5:
+            raise InputError(f"the scale length must be at least 0.5 kpc, not '{scale_length}'")
+        limits["radial_gradient"] = (1 / length, 1 / length)
+    for parameter, amounts in given.items():
+        pair = [amounts] if isinstance(amounts, str) or not np.iterable(amounts) else list(amounts)
+        if len(pair) not in (1, 2):
+            raise InputError(f"the prior on {parameter} takes two limits, or one fixed value")
+        numbers = [in_unit(amount, UNITS.get(parameter, ""), f"the prior on {parameter}") for amount in pair]
+        limits[parameter] = (numbers[0], numbers[-1])
+    return PRIOR_SETS[name].with_limits(limits)
+
+
+def _check_geometry(slices: Slices, priors: Priors, symmetries: Sequence[Any]) -> None:
+    if priors.has_gradient and not slices.in_cone.all():
+        raise InputError(
+            "a radial gradient needs each field's l_min, l_max, b_min and b_max; "
+            "in a sphere or cylinder around the Sun it cancels"
+        )
+    for name in slices.names:
+        if "symmetric" not in symmetries and not slices.only(name).has_both_hemispheres:
+            raise InputError(f"field {name} covers one hemisphere only, so it cannot show an asymmetry")

@@ -1,0 +1,124 @@
+"""Read star counts per height slice: a table, or the result of `lactea count`."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from lactea.errors import InputError, suggest
+from lactea.io import store
+from lactea.io.tables import TEXT, Column, Rows, TableSource, read_table
+from lactea.result import Floats, Record, Source
+from lactea.vertical.counting.counts import BOUNDS
+from lactea.vertical.fit import JOINT
+from lactea.vertical.slices import Slices
+
+MOST_ROWS = 50_000
+MOST_FIELDS = 200
+LEAST_SLICES = 3
+HIGHEST = 50.0
+"""kpc."""
+
+_COUNT = Column("count", aliases=("counts", "N", "stars", "n_stars"))
+_LAYOUT = (
+    Column("field", TEXT, aliases=("name", "region"), required=False),
+    Column("z", "kpc", aliases=("height",), within=(-HIGHEST, HIGHEST)),
+    Column("dz", "kpc", aliases=("thickness",), required=False, positive=True),
+    Column("volume", "kpc3", aliases=("vol", "V"), positive=True),
+    Column("completeness", required=False, positive=True, within=(0, 1)),
+    *(Column(bound, "deg", required=False, allow_empty=True, angle="any") for bound in BOUNDS),
+)
+
+
+def read_counts(
+    source: TableSource | Record, *, mapping: Mapping[str, str] | None = None, fields: Sequence[str] = ()
+) -> tuple[Slices, list[Source]]:
+    """The slices of the chosen fields (by default all), and the data sets behind them."""
+    table, earlier = _unwrap(source)
+    rows = _in_order(read_table(table, [*_LAYOUT, _COUNT], mapping=mapping), fields)
+    rows.require(rows["count"] >= 0, "count", "a count cannot be negative")
+    whole = (rows["count"] == np.round(rows["count"])) & (rows["count"] < 1e12)
+    rows.require(
+        whole, "count", "counts must be whole numbers of stars; put corrections in a completeness column"
+    )
+    slices = _slices(rows, rows["count"])
+    for name in slices.names:
+        _check_field(rows.select(slices.field == name), name)
+    return slices, [*earlier, replace(rows.source, name="counts") if earlier else rows.source]
+
+
+def read_layout(source: TableSource | Record) -> Slices:
+    """The slices alone, with no stars in them."""
+    rows = _in_order(read_table(_unwrap(source)[0], _LAYOUT), ())
+    return _slices(rows, np.zeros(len(rows)))
+
+
+def _unwrap(source: TableSource | Record) -> tuple[TableSource, Sequence[Source]]:
+    if isinstance(source, str | os.PathLike) and (store.is_result(source) or Path(source).is_dir()):
+        source = store.load(source)
+    if not isinstance(source, Record):
+        return source, ()
+    if "counts" not in source.arrays:
+        raise InputError(f"the result of '{source.kind}' holds no star counts; give that of 'count'")
+    return {name: variable.values for name, variable in source.arrays["counts"].items()}, source.sources
+
+
+def _in_order(rows: Rows, fields: Sequence[str]) -> Rows:
+    """The chosen fields as they first appear, each from south to north."""
+    place = {name: index for index, name in enumerate(_field_names(rows, fields))}
+    rows = rows.select(np.isin(_labels(rows), list(place)))
+    if len(rows) > MOST_ROWS:
+        raise rows.error(f"has {len(rows):,} slices, and the limit is {MOST_ROWS:,}")
+    return rows.select(np.lexsort((rows["z"], [place[name] for name in _labels(rows)])))
+
+
+def _slices(rows: Rows, counts: Floats) -> Slices:
+    bounds = np.column_stack([rows[name] if name in rows else np.full(len(rows), np.nan) for name in BOUNDS])
+    bounds[:, 2:] = np.sort(np.abs(bounds[:, 2:]), axis=1)  # A southern row may give signed latitudes.
+    b_min, b_max = bounds[:, 2:].T
+    sensible = np.isnan(b_min + b_max) | ((b_min > 0) & (b_min < b_max) & (b_max <= 90))
+    rows.require(sensible, "b_min", "a field's latitudes must obey 0 < |b_min| < |b_max| <= 90 degrees")
+    thickness = rows["dz"] if "dz" in rows else np.zeros(len(rows))
+    volume = rows["volume"] * (rows["completeness"] if "completeness" in rows else 1.0)
+    return Slices(_labels(rows), rows["z"], thickness, volume, counts, np.radians(bounds))
+
+
+def _labels(rows: Rows) -> np.ndarray:
+    return rows["field"].astype(str) if "field" in rows else np.full(len(rows), "1")
+
+
+def _field_names(rows: Rows, chosen: Sequence[str]) -> list[str]:
+    names = list(dict.fromkeys(_labels(rows).tolist()))
+    for name in chosen:
+        if name not in names:
+            raise rows.error(f"there is no field '{name}'; {suggest(name, names)}")
+    names = [name for name in names if name in chosen or not chosen]
+    if len(names) > MOST_FIELDS:
+        raise rows.error(f"has {len(names):,} fields, and the limit is {MOST_FIELDS}")
+    if JOINT in names and len(names) > 1:
+        raise rows.error(f"'{JOINT}' is the name of the joint fit; rename that field")
+    return names
+
+
+def _check_field(rows: Rows, name: str) -> None:
+    """`rows` are one field's, in order of height."""
+    z, counts = rows["z"], rows["count"]
+    if not counts.any():
+        raise rows.error(
+            f"field {name} is empty: it has no stars; remove it, or choose the others with --field"
+        )
+    if len(rows) < LEAST_SLICES:
+        raise rows.error(
+            f"field {name} has {len(rows)} of the {LEAST_SLICES} slices that a fit needs at least"
+        )
+    room = 0.25 * (rows["dz"][1:] + rows["dz"][:-1]) if "dz" in rows else 0.0  # Half, to allow for rounding.
+    message = f"this slice of field {name} overlaps another; z is signed, and each field needs its own name"
+    rows.require(np.r_[True, np.diff(z) > room], "z", message)
+    for side, here in (("south", z < 0), ("north", z > 0)):
+        fair_share = counts.sum() * rows["volume"][here].sum() / rows["volume"].sum()
+        if not counts[here].any() and fair_share > 10:
+            raise rows.error(
+                f"field {name} has stars in one hemisphere only; if its {side} was not observed, remove those rows"
+            )

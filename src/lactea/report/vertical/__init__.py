@@ -1,0 +1,1 @@
+"""The record of a comparison of vertical profiles."""

@@ -1,0 +1,85 @@
+"""What a reader of a comparison of vertical profiles must be told before believing it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from lactea.vertical.compare import BayesFactor, best_fits
+from lactea.vertical.fit import JOINT, Fit, Settings
+from lactea.vertical.modes import SECOND_DISC_GAIN
+from lactea.vertical.priors import Priors, family
+from lactea.vertical.slices import Slices
+
+_MOST_NAMES = 10
+
+
+def cautions(
+    slices: Slices, fits: Sequence[Fit], factors: Sequence[BayesFactor], settings: Settings
+) -> list[str]:
+    best = best_fits(fits)
+    notes = []
+    if lone := [name for name in slices.names if not slices.only(name).has_both_hemispheres]:
+        notes.append(
+            f"There is one hemisphere only in {_fields(lone)}. That can measure neither an asymmetry nor "
+            "z_sun, so only the symmetric models were fitted there."
+        )
+    if single := [name for name, fit in best.items() if fit.posterior.second_disc_gain < SECOND_DISC_GAIN]:
+        notes.append(
+            f"One disc fits {_fields(single)} about as well as two, so H1, H2 and f there largely repeat "
+            "their priors. Use --discs 1."
+        )
+    if fragile := [
+        factor.first.field for factor in factors if factor.fragile and factor.question == "symmetry"
+    ]:
+        notes.append(f"The verdict on asymmetry depends on the priors in {_fields(fragile)}.")
+    return [*notes, *_scatter(best, settings), *_edges(best, settings.priors), *_disagreement(fits, best)]
+
+
+def _fields(names: Iterable[str]) -> str:
+    unique = list(dict.fromkeys(names))
+    own = [name for name in unique if name != JOINT]
+    listed = ", ".join(own[:_MOST_NAMES]) + (
+        f" and {len(own) - _MOST_NAMES} more" if len(own) > _MOST_NAMES else ""
+    )
+    parts = [f"field{'s' * (len(own) > 1)} {listed}"] * bool(own) + ["the joint fit"] * (JOINT in unique)
+    return " and ".join(parts)
+
+
+def _scatter(best: dict[str, Fit], settings: Settings) -> Iterator[str]:
+    if not (noisy := [fit for fit in best.values() if fit.overdispersed]):
+        return
+    where = (
+        f"The counts scatter more than Poisson about the best model in {_fields(fit.field for fit in noisy)}"
+    )
+    if settings.noise != "scatter":
+        yield f"{where}, so these errors are too small and the Bayes factors overconfident. Leave out --likelihood."
+        return
+    largest = max(np.median(fit.posterior.draws["scatter"]) for fit in noisy)
+    yield (
+        f"{where}. The errors and Bayes factors allow for this extra scatter, of "
+        f"{'up to ' * (len(noisy) > 1)}{largest:.1%}, as if it were independent from slice to slice."
+    )
+
+
+def _edges(best: dict[str, Fit], priors: Priors) -> Iterator[str]:
+    """Zero is a natural limit for all but z_sun, so a posterior may rest against it."""
+    pressed: dict[tuple[str, float], list[str]] = {}
+    for fit in best.values():
+        for name in fit.summaries:
+            limits, draws = priors[name], fit.posterior.draws[name]
+            low, high = limits.quantile(np.array([0.01, 0.99]))
+            for edge, near in ((limits.low, draws < low), (limits.high, draws > high)):
+                if near.mean() > 0.1 and (edge or name == "z_sun"):
+                    pressed.setdefault((family(name), edge), []).append(fit.field)
+    for (name, edge), names in pressed.items():
+        yield f"{name} presses against its prior's limit of {edge:g} in {_fields(names)}; see --prior."
+
+
+def _disagreement(fits: Sequence[Fit], best: dict[str, Fit]) -> Iterator[str]:
+    if joint := best.get(JOINT):
+        apart = [fit.posterior.ln_evidence for fit in fits if fit.model == joint.model and fit.field != JOINT]
+        if len(apart) == len(best) - 1 and (excess := sum(apart) - joint.posterior.ln_evidence) > 5:
+            yield (
+                f"The fields disagree with one another: separate fits beat the joint one by ln B = {excess:.0f}, "
+                "so do not rely on it. Check their completeness, or try --scale-length free."
+            )

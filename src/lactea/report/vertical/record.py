@@ -1,0 +1,136 @@
+"""A grid of vertical fits as a Record: its JSON values, and the arrays that redraw its figures."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from lactea.report.vertical import tables
+from lactea.report.vertical.notes import cautions
+from lactea.result import Record, Variable
+from lactea.vertical.compare import BayesFactor, Trend, bayes_factors, best_fits, latitude_trends
+from lactea.vertical.counting.counts import BOUNDS
+from lactea.vertical.fit import JOINT, WORST_ERROR, Fit, Settings
+from lactea.vertical.model import unit_of
+from lactea.vertical.priors import family
+from lactea.vertical.slices import Slices
+
+STORED_DRAWS = 1000
+
+
+def vertical_record(slices: Slices, fits: Sequence[Fit], settings: Settings) -> Record:
+    best, factors = best_fits(fits), bayes_factors(fits)
+    trends = latitude_trends(fits, slices.latitudes())
+    headline = best.get(JOINT) or max(best.values(), key=lambda fit: fit.expected.sum())
+    used = dict.fromkeys(family(name) for fit in fits for name in fit.posterior.draws)
+    return Record(
+        kind="vertical",
+        title="The disc's vertical profile",
+        values={
+            "fits": [_fit_values(fit, best[fit.field] is fit) for fit in fits],
+            "bayes_factors": [_factor_values(factor) for factor in factors],
+            "latitude_trends": [_trend_values(trend) for trend in trends],
+            "headline_field": headline.field,
+        },
+        tables=[
+            tables.evidence(fits, settings, used),
+            *tables.comparisons(factors, best),
+            *tables.parameters(fits, best),
+            *tables.trends(trends, headline),
+        ],
+        arrays=_arrays(slices, fits, best, headline),
+        notes=cautions(slices, fits, factors, settings),
+        failure=_failure(fits),
+        recipe={
+            "likelihood": settings.noise,
+            "prior_ranges": {name: str(settings.priors[name]) for name in used},
+            "distance_error": settings.distance_error,
+            "sensitivity": settings.sensitivity,
+        },
+        seed=settings.seed,
+        citations=["dobbie2020", "trotta2008"],
+    )
+
+
+def _fit_values(fit: Fit, is_best: bool) -> dict[str, Any]:
+    posterior = fit.posterior
+    return {
+        "field": fit.field,
+        **asdict(fit.model),
+        "ln_evidence": posterior.ln_evidence,
+        "ln_evidence_error": posterior.ln_evidence_error,
+        "parameters": fit.summaries,
+        "best": is_best,
+        "chi2": fit.chi2,
+        "degrees_of_freedom": fit.degrees_of_freedom,
+        "second_disc_gain": posterior.second_disc_gain,
+        "method": posterior.method,
+        "ess": posterior.ess,
+        "likelihood_calls": posterior.calls,
+        "converged": fit.converged,
+    }
+
+
+def _factor_values(factor: BayesFactor) -> dict[str, Any]:
+    return {
+        "field": factor.first.field,
+        "question": factor.question,
+        "model": asdict(factor.first.model),
+        "against": asdict(factor.second.model),
+        "ln_b": factor.ln_b,
+        "ln_b_error": factor.error,
+        "favours": getattr(factor.favoured, factor.question),
+        "strength": factor.strength,
+        "sensitivity": factor.varied,
+        "depends_on_priors": factor.fragile,
+    }
+
+
+def _trend_values(trend: Trend) -> dict[str, Any]:
+    per_degree = {"slope_per_deg": np.radians(trend.slope), "slope_error_per_deg": np.radians(trend.error)}
+    return {**asdict(trend.model), "parameter": trend.parameter, **per_degree}
+
+
+def _arrays(slices: Slices, fits: Sequence[Fit], best: dict[str, Fit], headline: Fit) -> dict[str, Any]:
+    """Along "fit", arrays follow the order of the JSON's `fits`. A parameter that a model lacks is NaN."""
+    absent = np.full(STORED_DRAWS, np.nan)
+    draws = {
+        name: np.array([fit.posterior.draws.get(name, absent)[:STORED_DRAWS] for fit in fits])
+        for name in dict.fromkeys(name for fit in fits for name in fit.posterior.draws)
+    }
+    curves = np.array([fit.curve for fit in fits])
+    columns = {
+        "field": (slices.field, ""),
+        **{
+            f"{name}_deg": (column, "deg")
+            for name, column in zip(BOUNDS, np.degrees(slices.bounds).T, strict=True)
+        },
+        "z_kpc": (slices.z, "kpc"),
+        "volume_kpc3": (slices.volume, "kpc3"),
+        "count": (slices.count, ""),
+        "expected": (np.concatenate([best[name].expected for name in slices.names]), ""),
+    }
+    return {
+        "posterior": {
+            name: Variable(("chain", "draw"), headline.posterior.draws[name][None], unit_of(name))
+            for name in headline.summaries
+        },
+        "draws": {name: Variable(("fit", "draw"), values, unit_of(name)) for name, values in draws.items()},
+        "curves": {
+            name: Variable(("fit", "height"), curves[:, row], "kpc-3" if row else "kpc")
+            for row, name in enumerate(("z", "low", "median", "high"))
+        },
+        "slices": {name: Variable(("slice",), *column) for name, column in columns.items()},
+    }
+
+
+def _failure(fits: Sequence[Fit]) -> str:
+    if not (failed := [fit for fit in fits if not fit.converged]):
+        return ""
+    worst = max(failed, key=lambda fit: fit.posterior.ln_evidence_error)
+    return (
+        f"{len(failed)} of the evidences have errors above {WORST_ERROR}; the worst is field {worst.field}, "
+        f"{worst.model}, with {worst.posterior.ln_evidence_error:.2g}. Narrow the priors with --prior, "
+        "or use --discs 1 if the counts do not need two discs."
+    )

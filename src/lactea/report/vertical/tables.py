@@ -1,0 +1,126 @@
+"""The tables of a comparison of vertical profiles."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from lactea.report.cells import with_error
+from lactea.result import Cell, Table
+from lactea.vertical.compare import BayesFactor, Trend, by_field
+from lactea.vertical.fit import JOINT, Fit, Settings
+from lactea.vertical.model import unit_of
+from lactea.vertical.sensitivity import ALIKE, ALIKE_WIDTH
+
+TREND_HEADINGS = ("change per 10 deg [%]", "significance [sd]")
+_LIKELIHOODS = {
+    "poisson": "Poisson",
+    "gaussian": "the Gaussian approximation to Poisson",
+    "scatter": "Poisson, with any extra scatter fitted",
+}
+_TITLES = {
+    "symmetry": "Asymmetric against symmetric",
+    "profile": "One profile against another",
+    "discs": "Two discs against one",
+}
+
+
+def evidence(fits: Sequence[Fit], settings: Settings, parameters: Iterable[str]) -> Table:
+    models = list(dict.fromkeys(fit.model for fit in fits))
+    rows = []
+    for name, group in by_field(fits).items():
+        cells = {
+            fit.model: with_error(fit.posterior.ln_evidence, fit.posterior.ln_evidence_error) for fit in group
+        }
+        rows.append([name, *(cells.get(model) for model in models)])
+    priors = "; ".join(f"{_heading(name)} {settings.priors[name]}" for name in parameters)
+    order = "; H1 < H2" if settings.priors.ordered and "H2" in parameters else ""
+    note = f"The likelihood is {_LIKELIHOODS[settings.noise]}. Priors: {priors}{order}."
+    return Table("Evidence, ln Z", ["field", *map(str, models)], rows, note)
+
+
+def comparisons(factors: Sequence[BayesFactor], best: Mapping[str, Fit]) -> Iterator[Table]:
+    """Asymmetry is shown for every profile; the other questions, for each field's best symmetry."""
+    for question, title in _TITLES.items():
+        shown = [
+            it
+            for it in factors
+            if it.question == question
+            and (question == "symmetry" or it.first.model.symmetry == best[it.first.field].model.symmetry)
+        ]
+        if not shown:
+            continue
+        labels = [label for label in shown[0].varied if label != ALIKE or question == "symmetry"]
+        note = "|ln B| above 1 is weak evidence, above 2.5 moderate, and above 5 strong."
+        if labels:
+            note += (
+                " The last columns give ln B when one prior is changed; * marks a verdict that depends on it."
+            )
+        if ALIKE in labels:
+            note += (
+                f" '{ALIKE}' expects the two hemispheres' scale heights to differ by about {ALIKE_WIDTH:.0%}."
+            )
+        rows = [_comparison(factor, labels) for factor in shown]
+        yield Table(title, ["field", "models", "ln B", "verdict", *labels], rows, note)
+
+
+def _comparison(factor: BayesFactor, labels: Sequence[str]) -> list[Cell]:
+    first, second = factor.first.model, factor.second.model
+    models = first.profile + (f" / {second.profile}" if factor.question == "profile" else "")
+    models += ", one disc" if first.discs == 1 else ""
+    winner = getattr(factor.favoured, factor.question)
+    winner = {1: "one disc", 2: "two discs"}.get(winner, winner)
+    verdict = (
+        factor.strength + ("" if factor.strength == "inconclusive" else f": {winner}") + "*" * factor.fragile
+    )
+    varied = [
+        f"{factor.varied[label]:z.1f}" if np.isfinite(factor.varied[label]) else None for label in labels
+    ]
+    return [factor.first.field, models, f"{factor.ln_b:z.2f} ± {factor.error:.2f}", verdict, *varied]
+
+
+def parameters(fits: Sequence[Fit], best: Mapping[str, Fit]) -> Iterator[Table]:
+    """Every model of the joint fit or the only field; then, if there are several fields, the best of each."""
+    groups = by_field(fits)
+    if overall := groups.get(JOINT, fits if len(groups) == 1 else None):
+        note = "Posterior mean and sd. chi2 assumes Poisson errors alone."
+        rows = _parameter_columns(overall, [str(fit.model) for fit in overall])
+        yield Table("Parameters" + ", all fields jointly" * (len(groups) > 1), rows[0], rows[1:], note)  # type: ignore[arg-type]
+    if len(groups) > 1:
+        chosen = [fit for name, fit in best.items() if name != JOINT]
+        heading, *rows = zip(*_parameter_columns(chosen, [fit.field for fit in chosen]), strict=True)
+        models = [[row[0], str(fit.model), *row[1:]] for row, fit in zip(rows, chosen, strict=True)]
+        yield Table(
+            "Parameters of each field's best model", ["field", "model", *map(str, heading[1:])], models
+        )
+
+
+def _parameter_columns(fits: Sequence[Fit], labels: Sequence[str]) -> list[list[Cell]]:
+    """A heading, then a row for each parameter, with a column for each fit."""
+    names = sorted({name for fit in fits for name in fit.summaries}, key=lambda name: (name[0] != "H", name))
+    return [
+        ["parameter", *labels],
+        *([_heading(name), *(fit.summaries.get(name) for fit in fits)] for name in names),
+        ["chi2 / dof", *(f"{fit.chi2:.0f} / {fit.degrees_of_freedom}" for fit in fits)],
+    ]
+
+
+def _heading(name: str) -> str:
+    return f"{name} [{unit_of(name)}]" if unit_of(name) else name
+
+
+def trend_cells(slope: float, error: float) -> list[Cell]:
+    """From the slope of a logarithm, per degree."""
+    return [with_error(1000 * slope, 1000 * error), f"{abs(slope) / error:.1f}"]
+
+
+def trends(found: Sequence[Trend], headline: Fit) -> Iterator[Table]:
+    if shown := [trend for trend in found if trend.model.profile == headline.model.profile]:
+        note = (
+            "Scale heights should not depend on |b|. A trend points to incomplete counts, biased distances, "
+            "or a radial gradient (see --scale-length)."
+        )
+        rows = [
+            [str(trend.model), trend.parameter, *trend_cells(*np.radians([trend.slope, trend.error]))]
+            for trend in shown
+        ]
+        yield Table("Trends with latitude", ["model", "parameter", *TREND_HEADINGS], rows, note)

@@ -1,0 +1,108 @@
+"""What a grid of fits says: Bayes factors between models, and trends between fields."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from lactea.vertical.fit import Fit
+from lactea.vertical.model import Model
+
+MODERATE = 2.5
+STRENGTHS = {5.0: "strong", MODERATE: "moderate", 1.0: "weak"}
+"""The thresholds in |ln B| of Trotta 2008, which the paper uses."""
+
+
+@dataclass(frozen=True)
+class BayesFactor:
+    """Of `first` against `second`, two fits of one field whose models differ only in `question`."""
+
+    question: str
+    first: Fit
+    second: Fit
+
+    @property
+    def ln_b(self) -> float:
+        return self.first.posterior.ln_evidence - self.second.posterior.ln_evidence
+
+    @property
+    def error(self) -> float:
+        return float(
+            np.hypot(self.first.posterior.ln_evidence_error, self.second.posterior.ln_evidence_error)
+        )
+
+    @property
+    def varied(self) -> dict[str, float]:
+        """ln B under each variation of the priors."""
+        return {label: value - self.second.varied[label] for label, value in self.first.varied.items()}
+
+    @property
+    def favoured(self) -> Model:
+        return (self.first if self.ln_b > 0 else self.second).model
+
+    @property
+    def strength(self) -> str:
+        return next((word for least, word in STRENGTHS.items() if abs(self.ln_b) > least), "inconclusive")
+
+    @property
+    def fragile(self) -> bool:
+        """Whether evidence that is at least moderate ceases to be so under some variation."""
+        return abs(self.ln_b) > MODERATE and any(
+            np.sign(self.ln_b) * x < MODERATE for x in self.varied.values()
+        )
+
+
+def by_field(fits: Sequence[Fit]) -> dict[str, list[Fit]]:
+    return {name: list(group) for name, group in itertools.groupby(fits, key=lambda fit: fit.field)}
+
+
+def best_fits(fits: Sequence[Fit]) -> dict[str, Fit]:
+    """The fit with the highest evidence in each field."""
+    return {
+        name: max(group, key=lambda fit: fit.posterior.ln_evidence) for name, group in by_field(fits).items()
+    }
+
+
+def bayes_factors(fits: Sequence[Fit]) -> list[BayesFactor]:
+    """Asymmetric against symmetric, two discs against one, and each profile against those after it."""
+    found = []
+    for group in by_field(fits).values():
+        for first, second in itertools.combinations(group, 2):
+            differences = [k for k, v in asdict(first.model).items() if v != getattr(second.model, k)]
+            if differences == ["profile"]:
+                found.append(BayesFactor("profile", first, second))
+            elif len(differences) == 1:
+                simple, rich = sorted((first, second), key=lambda fit: len(fit.model.heights))
+                found.append(BayesFactor(differences[0], rich, simple))
+    return found
+
+
+@dataclass(frozen=True)
+class Trend:
+    """The slope of ln (scale height) with |b|, per radian."""
+
+    model: Model
+    parameter: str
+    slope: float
+    error: float
+
+
+def latitude_trends(fits: Sequence[Fit], latitudes: Mapping[str, float]) -> list[Trend]:
+    """A weighted line through each model's fields, its error enlarged if they scatter too much about it."""
+    found = []
+    for model in dict.fromkeys(fit.model for fit in fits):
+        group = [fit for fit in fits if fit.model == model and np.isfinite(latitudes.get(fit.field, np.nan))]
+        b = np.array([latitudes[fit.field] for fit in group])
+        if len(b) < 3 or np.ptp(b) < np.radians(1):
+            continue
+        for name in model.heights:
+            logs = np.log([fit.posterior.draws[name] for fit in group])
+            if np.ptp(logs, axis=1).all():
+                means, weights = logs.mean(axis=1), 1 / logs.std(axis=1)
+                line, covariance = np.polyfit(b, means, 1, w=weights, cov="unscaled")
+                excess = (((means - np.polyval(line, b)) * weights) ** 2).sum() / (len(b) - 2)
+                found.append(
+                    Trend(model, name, float(line[0]), float(np.sqrt(covariance[0, 0] * max(excess, 1))))
+                )
+    return found

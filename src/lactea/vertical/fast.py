@@ -1,0 +1,71 @@
+"""The fast evidence: importance sampling from a Student-t mixture grown around the best peak.
+
+It is blind to mass far from that peak, and neither its error bar nor Pareto k would notice. So it gives an
+answer only if no other peak, and no single disc, fits nearly as well.
+"""
+
+import numpy as np
+
+from lactea.inference.proposal import StudentMixture
+from lactea.inference.weights import PARETO_LIMIT, next_power, normalise, pareto_k
+from lactea.vertical.modes import Peaks
+from lactea.vertical.sample import Posterior, Sample, guard
+
+RIVAL_DROP = 14.0
+"""A peak this far below the best, in log likelihood, holds no mass that matters, even if it is far broader."""
+
+ROUGH = 0.05
+"""With a tolerance above this, a sample from the first, single component is good enough."""
+
+_BATCH = 1500
+_ROUNDS = 5
+
+
+def integrate_fast(peaks: Peaks, rng: np.random.Generator, tolerance: float) -> Posterior | None:
+    if peaks.second_disc_gain < RIVAL_DROP:
+        return None
+    proposal = _settle(peaks, rng)
+    if proposal is None:
+        return None
+    for turn in range(_ROUNDS):
+        sample = Sample.draw(peaks.chart, guard(proposal), rng, _BATCH // 2 if tolerance > ROUGH else _BATCH)
+        # Drawing more is cheaper than adapting again, unless very many are needed.
+        if (turn or tolerance > ROUGH) and sample.size_for(tolerance) < (2 + 2 * turn) * _BATCH:
+            sample = sample.extend(rng, tolerance, 12 * _BATCH)
+            if _is_sound(sample, tolerance):
+                return None if _has_rival(peaks, sample) else sample.posterior(peaks, rng, "fast")
+        log_weights = sample.log_weights * next_power(sample.log_weights, 0.1)
+        if len(proposal.shares) == 1:
+            proposal = StudentMixture.fit(sample.points, log_weights, rng, components=4, steps=6)
+        else:
+            proposal = proposal.refit(sample.points, log_weights)
+    return None
+
+
+def _settle(peaks: Peaks, rng: np.random.Generator) -> StudentMixture | None:
+    """Walk a single component onto the posterior, tempering the weights while they are too uneven."""
+    proposal = peaks.proposal
+    for _ in range(8):
+        sample = Sample.draw(peaks.chart, proposal, rng, 500)
+        if np.isfinite(sample.log_weights).sum() < 50:
+            break
+        power = next_power(sample.log_weights, 0.15)
+        proposal = proposal.refit(sample.points, power * sample.log_weights, steps=2)
+        if power == 1:
+            return proposal
+    return None
+
+
+def _is_sound(sample: Sample, tolerance: float) -> bool:
+    """A heavy tail is harmless only while its largest weight is a small part of the error."""
+    if sample.error > tolerance:
+        return False
+    return normalise(sample.log_weights).max() < tolerance / 4 or pareto_k(sample.log_weights) < PARETO_LIMIT
+
+
+def _has_rival(peaks: Peaks, sample: Sample) -> bool:
+    """Whether a climb ended high, but outside the region that was sampled."""
+    rivals = peaks.points[peaks.drops < RIVAL_DROP]
+    reached = sample.points[sample.log_weights > sample.log_weights.max() - 7, : rivals.shape[1]]
+    margin = reached.std(axis=0)
+    return bool(((rivals < reached.min(axis=0) - margin) | (rivals > reached.max(axis=0) + margin)).any())

@@ -1,0 +1,132 @@
+"""Fit models to each field's counts, and to all of them jointly."""
+
+import zlib
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from lactea.errors import InputError
+from lactea.progress import log
+from lactea.result import Floats, Summary
+from lactea.vertical import sensitivity
+from lactea.vertical.fast import integrate_fast
+from lactea.vertical.likelihood import Noise
+from lactea.vertical.model import Model, Problem, add_discs, unit_of
+from lactea.vertical.modes import find_peaks
+from lactea.vertical.priors import Priors
+from lactea.vertical.safe import integrate_safely
+from lactea.vertical.sample import Posterior
+from lactea.vertical.slices import Response, Slices
+
+JOINT = "all"
+TOLERANCE = 0.015
+"""The error in ln Z at which sampling stops."""
+WORST_ERROR = 0.1
+"""A fit with a larger error has not converged. It is also the tolerance of a fit under a varied prior."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """`centres` takes a slice's mean count as its central density times its volume, as the paper does."""
+
+    priors: Priors
+    noise: Noise
+    centres: bool = False
+    distance_error: float = 0.0
+    sensitivity: bool = True
+    seed: int = 0
+
+    def problem(self, model: Model, slices: Slices) -> Problem:
+        response = Response.of(slices, centres=self.centres, distance_error=self.distance_error)
+        return Problem(model, slices.count, response, self.priors, self.noise)
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One model of one field.
+
+    Attributes:
+        summaries: Of the parameters that are not fixed.
+        expected: The posterior mean count in each slice.
+        chi2: Pearson's, of the counts about `expected`, with Poisson errors alone.
+        curve: Heights from the Sun, then the 16th, 50th and 84th percentiles of the density there.
+        varied: ln Z under each variation of the priors.
+    """
+
+    field: str
+    model: Model
+    posterior: Posterior
+    summaries: dict[str, Summary]
+    expected: Floats
+    chi2: float
+    degrees_of_freedom: int
+    curve: Floats
+    varied: dict[str, float]
+
+    @property
+    def converged(self) -> bool:
+        return self.posterior.ln_evidence_error <= WORST_ERROR
+
+    @property
+    def overdispersed(self) -> bool:
+        """Whether chi2 is three standard deviations too high, in Wilson & Hilferty's approximation."""
+        if (freedom := self.degrees_of_freedom) < 1:
+            return False
+        return (self.chi2 / freedom) ** (1 / 3) > 1 - 2 / (9 * freedom) + 3 * (2 / (9 * freedom)) ** 0.5
+
+
+def integrate(problem: Problem, rng: np.random.Generator, tolerance: float = TOLERANCE) -> Posterior:
+    """The evidence and posterior: by the fast method if that can be trusted, and otherwise by the safe one."""
+    peaks = find_peaks(problem, rng)
+    return integrate_fast(peaks, rng, tolerance) or integrate_safely(peaks, rng, tolerance)
+
+
+def fit_model(settings: Settings, field: str, slices: Slices, model: Model) -> Fit:
+    """Its random numbers depend on the seed, the field and the model, not on what else is fitted or where."""
+    rng = np.random.default_rng([settings.seed, zlib.crc32(f"{field} {model}".encode())])
+    problem = settings.problem(model, slices)
+    try:
+        posterior = integrate(problem, rng)
+        refit = partial(integrate, rng=rng, tolerance=WORST_ERROR)
+        varied = sensitivity.evidences(problem, posterior, refit) if settings.sensitivity else {}
+    except FloatingPointError:
+        raise InputError(
+            f"field {field}: no {model.profile} profile within the priors gives these counts; "
+            "check the units of z and volume, or widen the priors with --prior"
+        ) from None
+    some = {name: draws[:200] for name, draws in posterior.draws.items()}
+    expected = problem.mean(some).mean(axis=0)
+    chi2 = float(((slices.count - expected) ** 2 / expected).sum())
+    freedom = len(expected) - len(problem.free([name for name in problem.names if name != "scatter"]))
+    z = np.linspace(-1, 1, 201) * (np.abs(slices.z) + slices.dz / 2).max()
+    band = np.quantile(add_discs(model.layers(z, some), some), [0.16, 0.5, 0.84], axis=0)
+    summaries = {
+        name: Summary.of(posterior.draws[name], unit_of(name)) for name in problem.free(problem.names)
+    }
+    return Fit(field, model, posterior, summaries, expected, chi2, freedom, np.vstack([z, band]), varied)
+
+
+def fit_grid(
+    slices: Slices, models: Sequence[Model], settings: Settings, executor: Executor, *, joint: bool = True
+) -> list[Fit]:
+    """Field by field, then jointly if there are several. One hemisphere gets only the symmetric models."""
+    samples = {name: slices.only(name) for name in slices.names}
+    if joint and len(samples) > 1:
+        samples[JOINT] = slices
+    tasks = [
+        (name, sample, model)
+        for name, sample in samples.items()
+        for model in models
+        if sample.has_both_hemispheres or model.symmetry == "symmetric"
+    ]
+    log.info("Fitting %d models", len(tasks))
+    # The joint fits are the longest, so they start first.
+    futures = [executor.submit(fit_model, settings, *task) for task in reversed(tasks)]
+    try:
+        return [future.result() for future in reversed(futures)]
+    finally:
+        for future in futures:
+            future.cancel()

@@ -1,0 +1,83 @@
+"""How a fit's evidence changes when one prior is swapped for another that a colleague might have chosen."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from lactea.inference.weights import effective_size, ln_evidence
+from lactea.vertical.model import Problem
+from lactea.vertical.priors import PRIOR_SETS, Priors, Range
+from lactea.vertical.sample import Posterior
+
+ALIKE = "N and S alike"
+ALIKE_WIDTH = 0.2
+"""Under that variation, ln (north / south) of each scale height has about this standard deviation."""
+
+_LEAST_EFFECTIVE = 50
+
+
+def variations(priors: Priors) -> dict[str, Priors]:
+    """Each changes the prior on one kind of parameter, unless that is fixed."""
+    found = {}
+    if not (height := priors["z_sun"]).fixed:
+        if height.low < 0 < height.high:
+            found["z_sun > 0"] = priors.with_ranges(z_sun=Range(0, height.high))
+        else:
+            found["z_sun of either sign"] = priors.with_ranges(z_sun=PRIOR_SETS["default"]["z_sun"])
+    for label, names in (("H", ("H1", "H2")), ("n0", ("n0",)), ("f", ("f",))):
+        if free := [name for name in names if not priors[name].fixed]:
+            shape = "flat" if priors[free[0]].knee == 0 else "scale-free"
+            found[f"{label} {shape}"] = priors.with_ranges(**{name: _reshaped(priors, name) for name in free})
+    return found
+
+
+def _reshaped(priors: Priors, name: str) -> Range:
+    limits = priors[name]
+    if limits.knee == 0:
+        return replace(limits, knee=np.inf)
+    floor = min(PRIOR_SETS["default"][name].low or np.inf, limits.high / (1000 if name == "f" else 100))
+    return replace(limits, low=limits.low or floor, knee=0)
+
+
+def evidences(
+    problem: Problem, posterior: Posterior, refit: Callable[[Problem], Posterior]
+) -> dict[str, float]:
+    """ln Z under each variation, to about 0.1: by reweighting the draws where they suffice, else afresh."""
+    draws, found = posterior.draws, {}
+    ours = problem.priors.log_density(draws)
+    for label, priors in variations(problem.priors).items():
+        log_weights = priors.log_density(draws) - ours
+        wider = any(
+            priors[k].low < problem.priors[k].low or priors[k].high > problem.priors[k].high for k in draws
+        )
+        if wider or effective_size(log_weights) < _LEAST_EFFECTIVE:
+            found[label] = refit(replace(problem, priors=priors)).ln_evidence
+        else:
+            found[label] = posterior.ln_evidence + ln_evidence(log_weights)[0]
+    return found | {ALIKE: posterior.ln_evidence + _gain_if_alike(problem, posterior)}
+
+
+def _gain_if_alike(problem: Problem, posterior: Posterior) -> float:
+    """Independent priors on north and south penalise asymmetry most; this one expects a small difference.
+
+    The prior is multiplied by a Gaussian in each ln (north / south), and normalised again. NaN if too few
+    draws remain.
+    """
+    priors = problem.priors
+    pairs = [(name, f"{name[:-1]}S") for name in problem.free(problem.model.heights) if name.endswith("N")]
+    if not pairs:
+        return 0.0
+    ratios = np.log([posterior.draws[north] / posterior.draws[south] for north, south in pairs])
+    log_weights = -0.5 * ((ratios / ALIKE_WIDTH) ** 2).sum(axis=0)
+    if effective_size(log_weights) < _LEAST_EFFECTIVE:
+        return np.nan
+    rng, size = np.random.default_rng(0), 4000
+    trial, log_volume = problem.fixed_values(size), np.zeros(size)
+    for north, south in pairs:
+        trial[north] = priors[north].quantile(rng.random(size))
+        trial[south] = trial[north] * np.exp(rng.normal(0, ALIKE_WIDTH, size))
+        log_volume += np.log(trial[south] * ALIKE_WIDTH * np.sqrt(2 * np.pi)) - priors[north].log_density(
+            trial[north]
+        )
+    return ln_evidence(log_weights)[0] - ln_evidence(priors.log_density(trial) + log_volume)[0]
