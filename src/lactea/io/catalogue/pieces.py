@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import threading
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
@@ -30,6 +31,9 @@ MOST_PIECES = 4096
 """Pieces grow beyond PIECE_BYTES rather than swamp a scheduler; each file is still at least one."""
 
 SMALL_TEXT_BYTES = 2**20
+
+_OPENING = threading.Lock()
+"""Astropy's readers are run with warnings silenced, which two threads cannot safely do at once."""
 
 Total = TypeVar("Total")
 BatchFunction = Callable[[Mapping[str, Floats]], Total]
@@ -111,7 +115,7 @@ def _fold_piece(
     total = None
     for stars in _batches(reading, piece):
         with np.errstate(over="ignore"):
-            bits = (np.where(np.isnan(v), 0, v).astype(np.float32).view(np.uint32) for v in stars.values())
+            bits = (values.astype(np.float32).view(np.uint32) for values in stars.values())
             checksum = sum(int(column.sum(dtype=np.uint64)) for column in bits)
         total = _add(total, Sum(function(stars), len(stars["l"]), checksum))
     return total
@@ -137,11 +141,12 @@ def _open(path: Path) -> Stream:
         head = file.read(SMALL_TEXT_BYTES)
     if head.startswith(b"PAR1") and not is_gzipped(path):
         return ParquetStream(path)
-    if head.startswith(b"SIMPLE  ="):
-        return FitsStream(path)
-    if len(head) == SMALL_TEXT_BYTES and formats.is_delimited(path, head):
-        return TextStream(path)
-    return WholeTable(open_table(path, None)[0])
+    with _OPENING:
+        if head.startswith(b"SIMPLE  ="):
+            return FitsStream(path)
+        if len(head) == SMALL_TEXT_BYTES and formats.is_delimited(path, head):
+            return TextStream(path)
+        return WholeTable(open_table(path, None)[0])
 
 
 def _shares(files: Sequence[Path]) -> list[Share]:

@@ -96,7 +96,8 @@ class Field(Region):
     def contains(self, l: Floats, b: Floats, distance: Floats, near: float) -> Mask:
         start, width = self.longitudes
         end = self.l_max % TURN
-        inside = (np.abs(b) >= self.b_min) & (np.abs(b) < self.b_max)
+        latitude = np.abs(b)
+        inside = (latitude >= self.b_min) & (latitude < self.b_max)
         if width < TURN:
             inside &= (l >= start) & (l < end) if start < end else (l >= start) | (l < end)
         return inside
