@@ -14,7 +14,7 @@ raise file.error("disc.scale_length", "must exceed the scale height")
 
 import os
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -63,13 +63,16 @@ class RecipeFile:
     def validate(self, schema: type[Schema]) -> Schema:
         """The recipe as an instance of `schema`, or an InputError about its first fault."""
         try:
-            return schema.model_validate(self.data)
+            model = schema.model_validate(self.data)
         except ValidationError as error:
-            faults = error.errors()
-        # In a union, the member that got furthest is the one meant. A misspelt key is also a missing one.
-        fault = max(faults, key=lambda f: (len(_keys(f, self.data)), f["type"] == "extra_forbidden"))
-        keys = _keys(fault, self.data)
-        raise self.error(_dotted(keys), _explain(fault, schema))
+            # In a union, the member that got furthest is the one meant. A misspelt key is also a missing one.
+            fault = max(
+                error.errors(), key=lambda f: (len(_keys(f, self.data)), f["type"] == "extra_forbidden")
+            )
+            raise self.error(_dotted(_keys(fault, self.data)), _explain(fault, schema)) from None
+        for keys in _booleans_read_as_numbers(self.data, model):
+            raise self.error(_dotted(keys), "should be a number, not true or false")
+        return model
 
 
 def read_recipe(source: RecipeSource, kind: str = "model", *, base: Path | None = None) -> RecipeFile:
@@ -106,6 +109,19 @@ def _keys(fault: ErrorDetails, data: Any) -> list[str | int]:
             keys.append(key)
             data = data[key]
     return [*keys, fault["loc"][-1]] if fault["type"] == "missing" else keys
+
+
+def _booleans_read_as_numbers(given: Any, parsed: Any) -> Iterator[list[str | int]]:
+    """Pydantic reads `true` as 1, though whoever wrote it meant something else, such as "free"."""
+    pairs: Iterable[tuple[str | int, tuple[Any, Any]]] = ()
+    if isinstance(given, bool) and type(parsed) in (int, float):
+        yield []
+    elif isinstance(given, Mapping) and isinstance(parsed, BaseModel | Mapping):
+        pairs = ((key, (given[key], value)) for key, value in dict(parsed).items() if key in given)
+    elif isinstance(given, list) and isinstance(parsed, list | tuple):
+        pairs = enumerate(zip(given, parsed, strict=False))
+    for key, pair in pairs:
+        yield from ([key, *keys] for keys in _booleans_read_as_numbers(*pair))
 
 
 def _dotted(keys: Sequence[str | int]) -> str:

@@ -17,7 +17,6 @@ A reader that streams can use `match_columns` and `read_batch` on their own.
 """
 
 from lactea.io.tables.columns import KEEP, TEXT, Column, Match, match_columns
-from lactea.io.tables.numbers import to_numbers
 from lactea.io.tables.reader import Rows, TableSource, read_table
 
 __all__ = [
@@ -29,5 +28,4 @@ __all__ = [
     "TableSource",
     "match_columns",
     "read_table",
-    "to_numbers",
 ]

@@ -106,10 +106,10 @@ def match_columns(
 def find_heading(names: Sequence[str], headings: Sequence[str], label: str) -> str | None:
     """The heading that fits the earliest name, with or without its unit. Exact letter case wins."""
     spellings: tuple[Callable[[str], str], ...] = (str, _simplified)
-    stems = {heading: split_unit(heading)[0] for heading in headings}
+    stems = {heading: split_unit(heading.strip())[0] for heading in headings}
     for spelling in spellings:
         for name in map(spelling, names):
-            found = [h for h in headings if name in (spelling(h), spelling(stems[h]))]
+            found = [h for h in headings if name in (spelling(h.strip()), spelling(stems[h]))]
             if len(found) > 1:
                 raise InputError(
                     f"{label}: both '{found[0]}' and '{found[1]}' could be '{names[0]}'; "
@@ -191,7 +191,8 @@ def _assumed_unit(column: Column) -> str | None:
 
 
 def _describe(name: str, match: Match) -> str:
-    unit = "" if match.given_unit in ("", TEXT) else f" [{match.given_unit}]"
+    is_shown = match.given_unit in ("", TEXT) or match.heading.endswith((")", "]"))
+    unit = "" if is_shown else f" [{match.given_unit}]"
     return f"{name}{unit}" if name == match.heading else f"{name} = {match.heading}{unit}"
 
 

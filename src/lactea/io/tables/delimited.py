@@ -1,30 +1,14 @@
-"""The layout of a text table: its separator, its headings and units, and where its rows begin."""
+"""Text tables whose cells are separated by a character or by spaces. No row is skipped in silence."""
 
 import csv
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 from lactea.errors import InputError
+from lactea.io.tables.layout import Layout, find_layout
+from lactea.io.tables.lines import fits, has_number, split_rows
 from lactea.io.tables.raw import RawTable, check_row_count
-from lactea.io.tables.units import parse_unit
-
-# In order of preference: a decimal comma or a space can occur inside the cells of any earlier one.
-_SEPARATORS = ("\t", ";", "|", "&", ",", " ")
-_SAMPLE_LINES = 200
-_NUMERIC = re.compile(r"[+\-−–]?\s*[.,]?\d[\d\s.,:eE+\-−–±/()]*")
-_RULE = re.compile(r"[-=+|:\s,;]*")
-
-
-@dataclass(frozen=True)
-class Layout:
-    """How to read the rows, which begin after the first `skip` lines. No `headings` means none were found."""
-
-    separator: str
-    headings: Sequence[str]
-    units: Sequence[str]
-    skip: int
+from lactea.progress import log
 
 
 def read_delimited(
@@ -35,152 +19,54 @@ def read_delimited(
     For a block of a larger file, give the file's `layout` and the number of lines that it comes `after`.
     """
     check_row_count(len(lines), label)
+    numbers: list[int] = []
+    flat: list[str] = []  # one list of all cells is far cheaper to build than a list for each row
     try:
         layout = layout or find_layout(lines)
-        numbered = [(after + n, cells) for n, cells in _rows(lines, layout.separator, layout.skip)]
+        width, previous = len(layout.headings), layout.skip
+        for number, cells in split_rows(lines, layout.separator, layout.skip):
+            width = width or len(cells)
+            if number > previous + 1 or number == len(lines):
+                _check_quotes(cells, layout, f"{label}, line {after + previous + 1}")
+            flat += cells if len(cells) == width else _fitted(cells, width, f"{label}, line {after + number}")
+            numbers.append(after + number)
+            previous = number
     except csv.Error as error:
         raise InputError(f"{label}: not a readable table ({error}); is a quotation mark left open?") from None
-    width = len(layout.headings) or (len(numbered[0][1]) if numbered else 0)
-    rows = [
-        cells if len(cells) == width else _fit(cells, width, f"{label}, line {n}") for n, cells in numbered
-    ]
-    table = RawTable(label, lines=[number for number, _ in numbered])
+    table = RawTable(label, lines=numbers)
     headings, units = dict(enumerate(layout.headings)), dict(enumerate(layout.units))
-    for index, cells in enumerate(zip(*rows, strict=True)):
-        table.add(headings.get(index) or f"col{index + 1}", cells, units.get(index) or None)
+    for index in range(width):
+        table.add(headings.get(index) or f"col{index + 1}", flat[index::width], units.get(index) or None)
+    if len(numbers) < len(lines) - layout.skip:
+        _check_commented_rows(lines, layout, table, after)
     return table
 
 
-def find_layout(lines: Sequence[str]) -> Layout:
-    """The layout that gives most of the first rows one width, preferring one that finds headings."""
-    sample, content = [], 0
-    for line in lines:
-        sample.append(line)
-        content += not _is_comment(line)
-        if content == _SAMPLE_LINES:
-            break
-    layouts = [layout for separator in _SEPARATORS if (layout := _layout(sample, separator))]
-    return next((layout for layout in layouts if layout.headings), layouts[0] if layouts else _single(sample))
-
-
-def _layout(lines: Sequence[str], separator: str) -> Layout | None:
-    rows = [(number, [cell.strip() for cell in cells]) for number, cells in _rows(lines, separator)]
-    widths = [len(cells) for _, cells in rows if _has_number(cells)] or [len(cells) for _, cells in rows]
-    if not widths or 2 * sum(width > 1 for width in widths) < len(widths):
-        return None
-    width = Counter(width for width in widths if width > 1).most_common(1)[0][0]
-    first = next((i for i, (_, cells) in enumerate(rows) if len(cells) > 1 and _has_number(cells)), 0)
-    if headings := _commented_headings(lines[: rows[first][0] - 1], separator, width, rows[:first]):
-        return Layout(separator, headings, (), rows[first][0] - 1)
-    for index, (number, cells) in enumerate(rows):
-        if not _could_head(cells, width):
-            continue
-        following = rows[index + 1][1] if index + 1 < len(rows) else None
-        if following and _are_units(following):
-            return Layout(separator, _joined(cells, separator), _bare_units(following), rows[index + 1][0])
-        if not (following and index + 1 < first and _could_head(following, width)):  # else this is a title
-            return Layout(separator, _joined(cells, separator), (), number)
-    return Layout(separator, (), (), rows[first][0] - 1)
-
-
-def _single(lines: Sequence[str]) -> Layout:
-    """A table of one column."""
-    number, cells = next(_rows(lines, "\t"), (0, [""]))
-    return Layout("\t", (), (), 0) if _has_number(cells) else Layout("\t", [cells[0].strip()], (), number)
-
-
-def _rows(lines: Sequence[str], separator: str, skip: int = 0) -> Iterator[tuple[int, list[str]]]:
-    """Each row with its line number, without comments, empty rows and ruled lines."""
-    body: Iterable[str] = ("" if _is_comment(line) else line for line in lines[skip:])
-    if separator == " ":
-        body = (line.replace("\t", " ").partition(" #")[0].strip() for line in body)
-    elif separator in "|&":
-        body = (line.strip().removesuffix("\\\\").strip("|") for line in body)
-    reader = csv.reader(body, delimiter=separator, skipinitialspace=True)
-    for cells in reader:
-        if not _RULE.fullmatch("".join(cells)):
-            yield skip + reader.line_num, cells
-
-
-def _is_comment(line: str) -> bool:
-    return line.lstrip().startswith(("#", "\\"))
-
-
-def _fit(cells: list[str], width: int, place: str) -> list[str]:
-    if len(cells) > width and not "".join(cells[width:]).strip():
+def _fitted(cells: list[str], width: int, place: str) -> list[str]:
+    if fits(cells, width):
         return cells[:width]
-    cause = "quote any cell that holds the separator" if len(cells) > width else "is one missing?"
-    raise InputError(f"{place}: {len(cells)} cells where the table has {width} columns; {cause}")
+    if len(cells) > width:
+        remedy = "put quotation marks around any cell that holds the separator"
+    else:
+        remedy = "add the missing ones, or start the line with # if it is a note"
+    raise InputError(f"{place}: {len(cells)} of {width} cells; {remedy}")
 
 
-def _has_number(cells: Sequence[str]) -> bool:
-    return any(_NUMERIC.fullmatch(cell) for cell in cells)
+def _check_quotes(cells: Sequence[str], layout: Layout, place: str) -> None:
+    """A stray quotation mark, such as a ditto mark, would swallow the rows that follow it."""
+    inner = [line for cell in cells for line in cell.splitlines()[1:]]
+    if any(len(row) >= len(cells) for _, row in split_rows(inner, layout.separator)):
+        raise InputError(f"{place}: a quotation mark is left open")
 
 
-def _could_head(cells: Sequence[str], width: int) -> bool:
-    named = sum(map(bool, cells))
-    return (
-        not _has_number(cells)
-        and named >= 2
-        and 2 * named > min(width, len(cells))
-        and 2 * len(cells) > width
-    )
-
-
-def _joined(cells: Sequence[str], separator: str) -> list[str]:
-    """Headings, with a bracketed unit rejoined to its name where spaces separate the columns."""
-    headings: list[str] = []
-    for cell in cells:
-        unclosed = bool(headings) and headings[-1].count("[") + headings[-1].count("(") > (
-            headings[-1].count("]") + headings[-1].count(")")
-        )
-        if separator == " " and headings and (unclosed or cell.startswith(("[", "("))):
-            headings[-1] += f" {cell}"
-        else:
-            headings.append(cell)
-    return headings
-
-
-def _commented_headings(
-    lines: Sequence[str], separator: str, width: int, uncommented: Sequence[tuple[int, list[str]]]
-) -> list[str]:
-    """Headings from the last comment above the rows that has the right number of them."""
-    if any(_could_head(cells, width) for _, cells in uncommented):
-        return []
-    for line in reversed([line.strip().lstrip("#").strip() for line in lines if _is_comment(line)]):
-        if "\\colhead" in line:
-            headings = [_without_latex(cell) for cell in line.split("&")]
-        else:
-            headings = _joined([c.strip() for _, cells in _rows([line], separator) for c in cells], separator)
-        if len(headings) == width and not _has_number(headings) and not _are_units(headings):
-            return headings
-    return []
-
-
-def _without_latex(cell: str) -> str:
-    return re.sub(r"\\[a-zA-Z]+|[${}\\]", "", cell.replace("\\kms", "km/s")).strip()
-
-
-def _bare_units(cells: Sequence[str]) -> list[str]:
-    units = [cell[1:-1] if cell[:1] + cell[-1:] in ("[]", "()") else cell for cell in cells]
-    return ["" if unit in ("h:m:s", "d:m:s") else unit.strip("-") for unit in units]
-
-
-def _are_units(cells: Sequence[str]) -> bool:
-    """Whether this is a row of units, as VizieR and many people put under the headings."""
-    if _has_number([cell for cell in cells if not re.match(r"10[-+]\d", cell)]) or any(
-        "_" in c for c in cells
-    ):
-        return False
-    units = [unit for unit in _bare_units(cells) if unit]
-    if all(len(unit) == 1 for unit in units) and len(set(units)) == len(cells):
-        return False  # l and b, or R and z, are headings
-    return 2 * sum(map(_is_unit, units)) > len(units)
-
-
-def _is_unit(text: str) -> bool:
-    try:
-        parse_unit(text)
-    except ValueError:
-        return False
-    return True
+def _check_commented_rows(lines: Sequence[str], layout: Layout, table: RawTable, after: int) -> None:
+    """Name the rows that are commented out, and refuse one that may only be labelled "#1"."""
+    first_column = next(iter(table.cells.values()), ())
+    for index in (i for i in range(layout.skip, len(lines)) if lines[i].startswith("#")):
+        for _, cells in split_rows([lines[index].lstrip("#")], layout.separator):
+            if len(cells) != len(table.cells) or not has_number(cells):
+                continue
+            place = f"{table.label}, line {after + index + 1}"
+            if re.match(r"#(\d|N/A)", lines[index]) and not has_number(first_column[:20]):
+                raise InputError(f"{place}: a row or a comment? Quote its first cell, or put a space after #")
+            log.info("%s: skipped, as it starts with #", place)

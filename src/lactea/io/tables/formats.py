@@ -34,6 +34,8 @@ def from_file(path: Path, data: bytes, label: str) -> RawTable:
     lines = io.StringIO(decode(data, label), newline=None).readlines()
     if lines and lines[0].startswith("# %ECSV"):
         return _with_astropy(lines, "ascii.ecsv", label)
+    if _is_ipac(lines):
+        return _with_astropy(lines, "ascii.ipac", label)
     if any(_CDS_MARK in line for line in lines[:200]):
         return _with_astropy([line.removeprefix("#").rstrip("\n") for line in lines], "ascii.cds", label)
     if description := _readme_section(path):
@@ -59,7 +61,7 @@ def from_memory(table: Any, label: str) -> RawTable:
     """An astropy table, a pandas DataFrame, a structured array, or a dict of arrays or quantities."""
     raw = RawTable(label)
     for name in column_names(table):
-        column = table[name]
+        column = _one_quantity(table[name], f"{label}, column '{name}'")
         unit = getattr(column, "unit", None)
         cells = _plain(column)
         if raw.cells and len(cells) != len(raw):
@@ -69,10 +71,20 @@ def from_memory(table: Any, label: str) -> RawTable:
     return raw
 
 
+def _one_quantity(column: Any, place: str) -> Any:
+    """A list of quantities as one, in the unit of the first."""
+    if not isinstance(column, list | tuple) or not any(hasattr(cell, "unit") for cell in column):
+        return column
+    from astropy.units import Quantity
+
+    try:
+        return Quantity(column)
+    except (ValueError, TypeError):
+        raise InputError(f"{place}: its quantities do not all have the same dimensions") from None
+
+
 def _plain(column: Any) -> Any:
     """The cells as numbers or text, with masked ones empty."""
-    if isinstance(column, list | tuple) and any(hasattr(cell, "unit") for cell in column):
-        raise InputError("give each column as one Quantity, not as a list of them")
     cells = np.atleast_1d(np.asarray(column))
     mask = getattr(column, "mask", False)
     mask = np.broadcast_to(False if callable(mask) else mask, cells.shape)
@@ -84,6 +96,14 @@ def _plain(column: Any) -> Any:
         mask = mask | np.vectorize(lambda cell: cell is None, otypes=[bool])(cells)
         cells = np.vectorize(str, otypes=[str])(cells)
     return np.where(mask, "", cells.astype(str))
+
+
+def _is_ipac(lines: list[str]) -> bool:
+    """Whether names and types stand between bars, as IRSA gives them."""
+    header = [line for line in lines[:500] if line.startswith("|")]
+    return len(header) in (2, 3, 4) and bool(
+        re.fullmatch(r"(\| *(int|long|double|float|real|char) *)+\|\s*", header[1])
+    )
 
 
 def _unzipped(data: bytes, label: str) -> bytes:

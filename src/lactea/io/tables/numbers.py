@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Literal
 
 import numpy as np
@@ -32,43 +33,41 @@ class CellError(ValueError):
         self.row = row
 
 
-def to_numbers(cells: Cells, *, sexagesimal: Sexagesimal = None, context: Iterable[Cells] = ()) -> Floats:
+def to_numbers(cells: Cells, *, sexagesimal: Sexagesimal = None, mark: str = "") -> Floats:
     """Cells as floats, with NaN for empty ones. Raises CellError at the first that is not a number.
 
     Args:
         cells: Numbers, or text.
         sexagesimal: Also read "12:30:45" and its like, in this unit, and return it in degrees.
-        context: The table's other columns, which can show whether "1,234" has a decimal comma.
+        mark: The table's decimal mark, if `decimal_mark` could tell.
     """
-    try:
-        numbers = np.array(cells, dtype=float)
-    except (ValueError, TypeError):
-        pass
-    else:
-        return numbers
-    texts = [str(cell).translate(PLAIN_SIGNS).strip() for cell in cells]
-    mark = decimal_mark([texts]) or decimal_mark(context) if any("," in text for text in texts) else "."
-    numbers = np.empty(len(texts))
-    for row, text in enumerate(texts):
+    if mark != "," or _is_numeric(cells):
+        with suppress(ValueError, TypeError):
+            return np.array(cells, dtype=float)
+    mark = mark or decimal_mark([cells]) or ("" if any("," in cell for cell in cells) else ".")
+    numbers = np.empty(len(cells))
+    for row, cell in enumerate(cells):
         try:
-            numbers[row] = _read(text, mark, sexagesimal)
+            numbers[row] = _read(cell.translate(PLAIN_SIGNS).strip(), mark, sexagesimal)
         except ValueError as error:
-            raise CellError(row, f"{str(cells[row]).strip()[:40]!r} {error}") from None
+            raise CellError(row, f"{str(cell).strip()[:40]!r} {error}") from None
     return numbers
 
 
 def decimal_mark(columns: Iterable[Cells]) -> str:
-    """The decimal mark that some cell proves, or "" if none does or two disagree."""
+    """The decimal mark that some cell proves ("1,234" proves none), or "" if none does or two disagree."""
     marks = set()
     for cells in columns:
-        if isinstance(cells, np.ndarray) and cells.dtype.kind != "U":
-            continue
-        for cell in cells[:1000]:
+        for cell in () if _is_numeric(cells) else cells[:200]:
             text = cell.translate(PLAIN_SIGNS).strip()
             readable = [mark for mark in ".," if _NUMBER.fullmatch(_with_point(text, mark))]
             if len(readable) == 1:
                 marks.add(readable[0])
     return marks.pop() if len(marks) == 1 else ""
+
+
+def _is_numeric(cells: Cells) -> bool:
+    return isinstance(cells, np.ndarray) and cells.dtype.kind != "U"
 
 
 def _with_point(text: str, mark: str) -> str:
@@ -82,6 +81,8 @@ def _with_point(text: str, mark: str) -> str:
 def _read(text: str, mark: str, sexagesimal: Sexagesimal) -> float:
     if text.lower() in EMPTY:
         return np.nan
+    if mark == "." and _NUMBER.fullmatch(text):
+        return float(text)
     if sexagesimal:
         text = text.removesuffix("°")
         if parts := _SEXAGESIMAL.fullmatch(text.replace(",", ".")):
@@ -91,6 +92,10 @@ def _read(text: str, mark: str, sexagesimal: Sexagesimal) -> float:
     readings = {float(plain) for each in mark or ".," if _NUMBER.fullmatch(plain := _with_point(text, each))}
     if len(readings) > 1:
         raise ValueError("could have a decimal mark or a thousands separator; use a decimal point throughout")
+    if not readings and re.fullmatch(r"[\d.,+-]+ +[^\W\d].*", text):
+        raise ValueError(
+            "is not a number; if that is a unit, convert the column to one and put it in the heading"
+        )
     if not readings:
         raise ValueError("is not a number")
     return readings.pop()

@@ -3,6 +3,7 @@
 import hashlib
 import math
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,7 +17,7 @@ from lactea.io import builtin
 from lactea.io.files import read_bytes
 from lactea.io.tables import compound, formats
 from lactea.io.tables.columns import TEXT, Column, Match, find_heading, match_columns
-from lactea.io.tables.numbers import CellError, Sexagesimal, to_numbers
+from lactea.io.tables.numbers import CellError, Sexagesimal, decimal_mark, to_numbers
 from lactea.io.tables.raw import MAX_BYTES, Cells, RawTable
 from lactea.io.tables.units import conversion
 from lactea.progress import log
@@ -25,6 +26,7 @@ from lactea.result import Floats, Source
 TableSource = str | os.PathLike[str] | Mapping[str, Any] | Any
 """A path, a built-in table's name, an astropy table, a DataFrame, or a dict of arrays or quantities."""
 
+_SUMMARY = re.compile(r"(grand |weighted )?(totals?|sum|mean|average|median):?", re.IGNORECASE)
 _DEGREES_ALLOWED = {"ra": (-180, 360), "longitude": (-360, 360), "any": (-360, 360), "latitude": (-90, 90)}
 
 
@@ -107,22 +109,24 @@ def read_table(
     if not len(raw):
         raise InputError(f"{raw.label}: the table has no rows")
     compound.join_cds_angles(raw)
+    compound.lift_units(raw)
     packed = compound.split_errors(raw)
     matches = match_columns(raw.units, columns, mapping, label=raw.label)
     rows = Rows({}, matches, origin, _selected(raw, where or {}), raw.lines)
     _check_one_error_each(rows, columns, packed)
-    found = [column for column in columns if column.name in matches]
-    arrays = {column.name: _read_column(raw, column, rows) for column in found}
-    return replace(rows, columns=arrays, source=replace(origin, identity=_identity(found, arrays)))
+    _check_no_summary_row(raw, rows)
+    arrays = _read_columns(raw, columns, rows)
+    return replace(rows, columns=arrays, source=replace(origin, identity=_identity(columns, arrays)))
 
 
 def read_batch(raw: RawTable, columns: Sequence[Column], matches: Mapping[str, Match]) -> dict[str, Floats]:
     """Convert and check one batch of a streamed table, whose columns were matched once for all."""
     rows = Rows({}, matches, Source(raw.label, ""), np.arange(len(raw)), raw.lines, raw.first_row)
-    return {column.name: _read_column(raw, column, rows) for column in columns if column.name in matches}
+    return _read_columns(raw, columns, rows)
 
 
 def open_table(source: TableSource, base: Path | None) -> tuple[RawTable, Source]:
+    """All of a table's cells, unconverted, and its Source without an identity."""
     if not isinstance(source, str | os.PathLike):
         return formats.from_memory(source, "table"), Source("table", "")
     names = builtin.tables()
@@ -172,7 +176,23 @@ def _check_one_error_each(rows: Rows, columns: Sequence[Column], packed: Mapping
             )
 
 
-def _read_column(raw: RawTable, column: Column, rows: Rows) -> NDArray[Any]:
+def _check_no_summary_row(raw: RawTable, rows: Rows) -> None:
+    """A total or mean under a typed table would count as one more measurement."""
+    labels = next(iter(raw.cells.values()))
+    for row in range(max(1, len(rows) - 3), len(rows) if raw.lines else 0):
+        label = labels[rows.positions[row]]
+        if _SUMMARY.fullmatch(label.strip()) and sum(other == label for other in labels) == 1:
+            raise rows.error(f"'{label}' looks like a summary of the others; delete or rename it", row=row)
+
+
+def _read_columns(raw: RawTable, columns: Sequence[Column], rows: Rows) -> dict[str, NDArray[Any]]:
+    found = [column for column in columns if column.name in rows.matches]
+    numeric = [raw.cells[rows.matches[column.name].heading] for column in found if column.unit != TEXT]
+    mark = decimal_mark(cells for cells in numeric if getattr(cells, "ndim", 1) == 1)
+    return {column.name: _read_column(raw, column, rows, mark) for column in found}
+
+
+def _read_column(raw: RawTable, column: Column, rows: Rows, mark: str) -> NDArray[Any]:
     match = rows.matches[column.name]
     cells = raw.cells[match.heading]
     if isinstance(cells, np.ndarray) and cells.ndim > 1:
@@ -187,7 +207,7 @@ def _read_column(raw: RawTable, column: Column, rows: Rows) -> NDArray[Any]:
     if column.angle and match.given_unit == "deg":
         sexagesimal = "hours" if column.angle == "ra" else "degrees"
     try:
-        values = to_numbers(cells, sexagesimal=sexagesimal, context=raw.cells.values())
+        values = to_numbers(cells, sexagesimal=sexagesimal, mark=mark)
     except CellError as error:
         raise rows.error(str(error), row=error.row, column=column.name) from None
     return _checked(values, column, match, rows)
@@ -224,7 +244,7 @@ def _checked(values: Floats, column: Column, match: Match, rows: Rows) -> Floats
 
 def _identity(columns: Sequence[Column], arrays: Mapping[str, NDArray[Any]]) -> str:
     """A hash of the measurements. Angles count only if there is nothing else, as copies round them."""
-    numeric = [column for column in columns if column.unit != TEXT]
+    numeric = [column for column in columns if column.unit != TEXT and column.name in arrays]
     digests = []
     for column in [column for column in numeric if not column.angle] or numeric:
         mantissa, exponent = np.frexp(np.sort(np.nan_to_num(arrays[column.name])) * math.e + 0.0)

@@ -89,3 +89,11 @@ def conversion(given: str, wanted: str) -> float:
     if not unit.is_equivalent(target):
         raise ValueError(f"its unit, {given or 'none'}, cannot be converted to {wanted or 'a pure number'}")
     return float(unit.to(target))
+
+
+def is_unit(text: str) -> bool:
+    try:
+        standard_spelling(text)
+    except ValueError:
+        return False
+    return True
