@@ -16,7 +16,8 @@ import numpy as np
 from lactea.io.catalogue.binary import arrow_cells
 from lactea.io.catalogue.stream import BATCH_BYTES, Stream, open_bytes
 from lactea.io.tables import formats
-from lactea.io.tables.delimited import find_layout, read_delimited
+from lactea.io.tables.delimited import read_delimited
+from lactea.io.tables.layout import find_layout
 from lactea.io.tables.raw import RawTable
 from lactea.result import Floats
 
