@@ -118,5 +118,5 @@ def _compare(rows: Rows, predicted: Floats) -> tuple[dict[str, float] | None, st
     )
     zero_point = float(data.zero_point(predicted[used]))
     scatter = float(np.std(np.asarray(data.residual(predicted[used])), ddof=1))
-    note = f"The {count} {which} lie {zero_point:+.3f} mag from the model's, and scatter by {scatter:.3f} about that."
+    note = f"The {count} {which} have a zero point of {zero_point:+.3f} mag and a scatter of {scatter:.3f}."
     return {"fields": count, "zero_point_mag": zero_point, "scatter_mag": scatter}, note

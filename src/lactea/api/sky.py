@@ -56,7 +56,7 @@ def sky(
         arrays={"map": lines.axes_of(region) | {"brightness": Variable(("b", "l"), image)}},
         files={MAP_FILE: region.fits({"brightness": image}, cards)},
         notes=[
-            "Brightness is the stars' column density in Msun/kpc2, divided by the model's mass-to-light ratio "
+            "Brightness is the stars' column density in Msun/kpc2, over the model's mass-to-light ratio "
             f"of {float(loaded.galaxy.mass_to_light):.4g}. With --out DIR, the map is DIR/{MAP_FILE}."
         ],
         seed=seed,

@@ -51,9 +51,9 @@ def weigh(
         tables=[Table("Mass-to-light ratio", headings, [(ratio, factor, count, fit.scatter)])],
         arrays={"terminal": arrays | {"fitted": Variable(("row",), fit.fitted.astype(np.int8))}},
         notes=[
-            f"The gas is taken to be on circular orbits, with {speed:g} km/s at the Sun. Any gas and dark matter "
-            "in the model stay as they are; without them, this is the largest ratio that the stars can have.",
-            "The error is a jackknife over blocks of longitude. It leaves out those assumptions, which matter more.",
+            f"The gas is taken to be on circular orbits, with {speed:g} km/s at the Sun. The model's gas and "
+            "dark matter stay as they are; without them, this is the largest ratio that the stars can have.",
+            "The error is a jackknife over blocks of longitude. Those assumptions matter more than it.",
         ],
         recipe={"model": loaded.name, "solar_speed": speed, "max_sin_l": max_sin_l},
         sources=[rows.source, *loaded.sources],

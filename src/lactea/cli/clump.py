@@ -19,7 +19,7 @@ def command(
 
     Args:
         model: A built-in name, a TOML recipe, a GalPot .Tpot file or a result folder.
-        sightlines: A table with the columns l_deg and b_deg. A column clump_mu_mag is compared with the peaks.
+        sightlines: A table with the columns l_deg and b_deg. A column clump_mu is compared with the peaks.
         clump_width: The sd of the clump's absolute magnitudes.
         draws: How many posterior draws give the uncertainty; 0 for none. The default is 200, falling to 20
             for long lists.

@@ -56,7 +56,8 @@ class SkyRectangle:
         """A FITS file of images indexed [b, l], on the plate carree projection. The first is primary."""
         from astropy.io import fits
 
-        header = fits.Header(dict(cards))
+        header = fits.Header()
+        header.update(cards)
         # The reference point must lie on the equator, or the projection would be an oblique one.
         header.update(CTYPE1="GLON-CAR", CUNIT1="deg", CDELT1=-self.pixel)
         header.update(CRVAL1=self.l.mean() % 360, CRPIX1=(self.l.size + 1) / 2)

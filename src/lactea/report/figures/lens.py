@@ -41,7 +41,7 @@ def _sight_lines(every: Mapping[str, Any]) -> Plot:
             axes.vlines(angle, *(1e6 * ends), color=BLUE, zorder=3)
         axes.plot(angle, 1e6 * rows["tau"], "o", color=BLUE, ms=3, label="model", zorder=3)
         axes.set_xlabel(label)
-    panels[0].set(ylabel=TAU, ylim=(0, None))
+    panels[0].set(ylabel=TAU, yscale="log")
     panels[1].invert_xaxis()
     panels[1].legend()
     return Plot("sight-lines", "The optical depth on each sight line. Bars are 68% intervals.", figure)
@@ -54,6 +54,6 @@ def _profiles(found: Mapping[str, Any]) -> Plot:
         (line,) = axes.plot(b, 1e6 * tau, label=f"l = {l[0]:g}°")
         if ends is not None:
             axes.fill_between(b, *(1e6 * ends[:, i]), color=line.get_color(), alpha=0.25, lw=0)
-    axes.set(xlabel=LATITUDE, ylabel=TAU, ylim=(0, None))
+    axes.set(xlabel=LATITUDE, ylabel=TAU, yscale="log")
     axes.legend()
     return Plot("profiles", "The optical depth against latitude. Any bands are 68% intervals.", figure)
