@@ -1,7 +1,7 @@
 """`lactea count`."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
@@ -103,7 +103,8 @@ def command(
     cuts = {heading: (low, high) for heading, low, high in which.cut}
     if len(cuts) < len(which.cut):
         raise InputError("--cut names one column twice")
-    options = vars(where) | vars(which) | {"fields": where.fields or where.field or None, "cuts": cuts}
+    options: dict[str, Any] = vars(where) | vars(which)
+    options |= {"fields": where.fields or where.field or None, "cuts": cuts}
     options |= {"exclude_spheres": where.exclude_sphere, "exclude_cones": where.exclude_cone}
     for singular in ("field", "cut", "exclude_sphere", "exclude_cone"):
         del options[singular]

@@ -4,7 +4,6 @@ Analyses see only `concurrent.futures.Executor`. A task must be a picklable func
 with no side effects, because Dask repeats the tasks of a worker that dies.
 """
 
-import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -13,6 +12,7 @@ from multiprocessing import get_context
 
 from lactea.errors import InputError
 from lactea.progress import log
+from lactea.threads import cores
 
 CONNECT_SECONDS = 10
 MOST_DEFAULT_WORKERS = 8
@@ -41,16 +41,11 @@ def open_executor(
         with _dask_executor(cluster) as executor:
             yield executor
     else:
-        pool = _local_pool(workers or min(_cores(), MOST_DEFAULT_WORKERS), processes)
+        pool = _local_pool(workers or min(cores(), MOST_DEFAULT_WORKERS), processes)
         try:
             yield pool
         finally:
             pool.shutdown(cancel_futures=True)
-
-
-def _cores() -> int:
-    """The cores that this process may use, which a batch scheduler often limits."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _local_pool(workers: int, processes: bool) -> Executor:

@@ -92,7 +92,7 @@ class Selection:
 
     def absolute_magnitudes(self, stars: Mapping[str, Floats]) -> Floats:
         if self.method == "photometric":
-            return np.polyval(self.relation[::-1], stars["colour"])
+            return np.asarray(np.polyval(self.relation[::-1], stars["colour"]), dtype=float)
         if "absolute_magnitude" in stars:
             return stars["absolute_magnitude"]
         return stars["magnitude"] - distance_to_modulus(self.unscaled_distances(stars))
