@@ -47,7 +47,7 @@ def main() -> NoReturn:
 def dispatch(arguments: Sequence[str]) -> int:
     """Run one command, and return its exit status."""
     try:
-        command, bound, _ = _app().parse_args(arguments, print_error=False, exit_on_error=False)
+        command, bound, _ = build_app().parse_args(arguments, print_error=False, exit_on_error=False)
         return command(*bound.args, **bound.kwargs) or 0
     except (CycloptsError, InputError) as error:
         message = "".join(char if char.isprintable() else " " for char in str(error))
@@ -55,7 +55,7 @@ def dispatch(arguments: Sequence[str]) -> int:
         return BAD_INPUT
 
 
-def _app() -> App:
+def build_app() -> App:
     app = App(
         name="lactea",
         help="Infer the Milky Way's structure from data, with honest uncertainties.",
