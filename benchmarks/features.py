@@ -1,0 +1,144 @@
+"""The features that run.py times.
+
+Each takes a scale, 1 for the usual size, writes its simulated input into the current folder, and returns its
+Case, or None if it has no size to scale.
+"""
+
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import lactea
+
+
+class Case(NamedTuple):
+    size: str
+    command: str
+    call: str
+
+
+def write_csv(path, columns):
+    from astropy.table import Table
+
+    Table(columns).write(path)
+
+
+def uniform(rows, **ranges):
+    """Columns of uniform random numbers."""
+    import numpy as np
+
+    rng = np.random.default_rng(0)
+    return {name: rng.uniform(*limits, rows) for name, limits in ranges.items()}
+
+
+def repeated(name, path, times):
+    """Write a built-in table with each row repeated, and return the number of rows."""
+    heading, *rows = (line for line in lactea.show(name).splitlines() if not line.startswith("#"))
+    Path(path).write_text("\n".join([heading, *rows * times]), "utf-8")
+    return len(rows) * times
+
+
+def fit(scale):
+    repeated("masers_reid2014", "masers.csv", scale)
+    velocities = repeated("terminal_malhotra1995_digitised", "terminal.csv", scale)
+    return Case(
+        f"mcmillan2011, {25 * scale} masers and {velocities:,} terminal velocities",
+        "fit mcmillan2011 --table masers=masers.csv --table terminal=terminal.csv",
+        "lactea.fit('mcmillan2011', tables={'masers': 'masers.csv', 'terminal': 'terminal.csv'})",
+    )
+
+
+def fit_lactea2027(scale):
+    return Case("lactea2027", "fit lactea2027", "lactea.fit('lactea2027')") if scale == 1 else None
+
+
+def field(scale, model="mcmillan2017", points=10_000):
+    write_csv("points.csv", uniform(points * scale, R_kpc=(0, 30), z_kpc=(-10, 10)))
+    return Case(
+        f"{model}, {points * scale:,} points",
+        f"field {model} points.csv",
+        f"lactea.field('{model}', 'points.csv')",
+    )
+
+
+def count(scale):
+    stars = 1_000_000 * scale
+    write_csv("stars.parquet", uniform(stars, l_deg=(0, 360), b_deg=(-90, 90), distance_kpc=(0.01, 0.6)))
+    return Case(
+        f"{stars:,} stars in Parquet",
+        "count stars.parquet --sphere 0.5",
+        "lactea.count('stars.parquet', sphere=0.5)",
+    )
+
+
+def vertical(scale):
+    import numpy as np
+
+    disc = lactea.StellarDisc()
+    slices = lactea.simulate_counts(disc)
+    finer = {name: np.repeat(slices[name], scale) for name in slices}
+    finer["dz_kpc"], finer["volume_kpc3"] = finer["dz_kpc"] / scale, finer["volume_kpc3"] / scale
+    finer["z_kpc"] += finer["dz_kpc"] * (np.arange(len(finer["z_kpc"])) % scale - (scale - 1) / 2)
+    write_csv("counts.csv", lactea.simulate_counts(disc, finer))
+    return Case(
+        f"8 fields, {len(finer['z_kpc']):,} slices", "vertical counts.csv", "lactea.vertical('counts.csv')"
+    )
+
+
+def sky(scale):
+    pixel = 0.5 / scale**0.5
+    return Case(
+        f"{round(80 / pixel)} x {round(30 / pixel)} pixels",
+        f"sky bissantz2002 --pixel {pixel}",
+        f"lactea.sky('bissantz2002', pixel={pixel})",
+    )
+
+
+def sightlines(scale):
+    write_csv("lines.csv", uniform(200 * scale, l_deg=(-10, 10), b_deg=(-7, -2)))
+    return f"{200 * scale:,} sight lines"
+
+
+def clump(scale):
+    return Case(
+        sightlines(scale), "clump bissantz2002 lines.csv", "lactea.clump('bissantz2002', 'lines.csv')"
+    )
+
+
+def lens(scale):
+    return Case(
+        sightlines(scale),
+        "lens bissantz2002 lines.csv --source-power 0",
+        "lactea.lens('bissantz2002', 'lines.csv', source_power=0)",
+    )
+
+
+def weigh(scale):
+    rows = repeated("terminal_malhotra1995_digitised", "terminal.csv", scale)
+    return Case(
+        f"{rows:,} terminal velocities",
+        "weigh bissantz2002 terminal.csv",
+        "lactea.weigh('bissantz2002', 'terminal.csv')",
+    )
+
+
+def reproduce(scale, paper):
+    return Case("the paper's", f"reproduce {paper}", f"lactea.reproduce('{paper}')") if scale == 1 else None
+
+
+FEATURES = {
+    "fit": fit,
+    "fit-lactea2027": fit_lactea2027,
+    "field": field,
+    "field-bands": partial(field, model="lactea2027", points=100),
+    "count": count,
+    "vertical": vertical,
+    "sky": sky,
+    "clump": clump,
+    "lens": lens,
+    "weigh": weigh,
+    **{
+        f"reproduce-{paper}": partial(reproduce, paper=paper)
+        for paper in ("licquia2015", "mcmillan2011", "dobbie2020", "bissantz2002")
+    },
+}
