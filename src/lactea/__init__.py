@@ -33,8 +33,11 @@ _EXPORTS = {
     "lens": "lactea.api.lens",
     "sky": "lactea.api.sky",
     "weigh": "lactea.api.weigh",
+    "deproject": "lactea.api.deproject",
+    "scan": "lactea.api.scan",
     "reproduce": "lactea.api.reproduce",
     "show": "lactea.api.show",
+    "tabulate": "lactea.api.tabulate",
     "vertical": "lactea.api.vertical",
     "simulate_catalogue": "lactea.api.simulate",
     "simulate_counts": "lactea.api.simulate",
@@ -45,6 +48,7 @@ _EXPORTS = {
 if TYPE_CHECKING:
     from lactea.api.clump import clump as clump
     from lactea.api.count import count as count
+    from lactea.api.deproject import deproject as deproject
     from lactea.api.field import field as field
     from lactea.api.fit import fit as fit
     from lactea.api.lens import lens as lens
@@ -54,7 +58,9 @@ if TYPE_CHECKING:
     from lactea.api.reproduce import reproduce as reproduce
     from lactea.api.results import Result as Result
     from lactea.api.results import load as load
+    from lactea.api.scan import scan as scan
     from lactea.api.show import show as show
+    from lactea.api.tabulate import tabulate as tabulate
     from lactea.api.simulate import simulate_catalogue as simulate_catalogue
     from lactea.api.simulate import simulate_counts as simulate_counts
     from lactea.api.sky import sky as sky

@@ -35,7 +35,7 @@ def weigh(
         raise InputError(f"the solar speed must be from 100 to 400 km/s, not {speed:g}")
     if not 0 < max_sin_l <= 1:
         raise InputError(f"the largest |sin l| must be above 0 and at most 1, not {max_sin_l:g}")
-    rows = _read(velocities, columns)
+    rows = read_velocities(velocities, columns)
     loaded = load_model(model, draws=0)
     l, measured = rows["l"], rows["v_term_lsr"]
     fit = fit_mass_to_light(loaded.galaxy, np.radians(l), measured, solar_speed=speed, max_sin_l=max_sin_l)
@@ -61,7 +61,7 @@ def weigh(
     )
 
 
-def _read(source: TableSource, mapping: Mapping[str, str] | None) -> Rows:
+def read_velocities(source: TableSource, mapping: Mapping[str, str] | None) -> Rows:
     rows = read_table(
         source, [Column("l", "deg", angle="longitude"), Column("v_term_lsr", "km/s")], mapping=mapping
     )

@@ -19,6 +19,8 @@ COMMANDS = {
     "count": "Turn a star catalogue into complete counts per height slice.",
     "vertical": "Fit vertical density profiles to star counts, and compare them.",
     "sky": "Simulate a model's surface brightness as a FITS map.",
+    "deproject": "Find the inner Galaxy's light in three dimensions from a map.",
+    "scan": "Deproject at several bar angles, and rank them.",
     "clump": "Predict red clump magnitudes along sight lines.",
     "lens": "Predict the microlensing optical depth.",
     "weigh": "Fit a model's mass-to-light ratio to terminal velocities.",

@@ -1,0 +1,1 @@
+"""What `deproject` and `scan` share: their options, the job that those describe, and its report."""

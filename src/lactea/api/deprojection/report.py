@@ -1,0 +1,206 @@
+"""Run one deprojection, and state what it found."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from lactea.api import deprojected
+from lactea.api.deprojection import arrays
+from lactea.api.deprojection.options import Job
+from lactea.api.results import Result
+from lactea.bar.densities import density_on
+from lactea.bar.deprojection import Calibration, Deprojection, deproject
+from lactea.bar.roughness import grade, roughness
+from lactea.bar.screening import scatter
+from lactea.bar.selection import log_likelihoods
+from lactea.bar.shape import measure
+from lactea.galaxy.gridded import Gridded
+from lactea.galaxy.model import Galaxy
+from lactea.io.density_cube import density_fits
+from lactea.progress import log
+from lactea.result import Summary, Table, Variable
+from lactea.sky.mass_to_light import SOLAR_SPEED, fit_mass_to_light
+
+DENSITY_FILE = "density.fits"
+
+QUANTITIES = {
+    "bar_length": ("Bar's length from the centre", "kpc"),
+    "axis_ratio_y": ("Axis ratio y/x", ""),
+    "axis_ratio_z": ("Axis ratio z/x", ""),
+    "half_mass_radius": ("Bulge's half-mass radius", "kpc"),
+    "disc_scale_length": ("Disc's scale length", "kpc"),
+    "mass_to_light": ("Mass-to-light ratio (Msun per unit of brightness x kpc2)", ""),
+}
+
+_FIT_ROWS = {
+    "pixels": "Pixels fitted",
+    "masked_fraction": "Share of pixels left out",
+    "parametric_rms_mag": "Rms of the parametric fit (mag)",
+    "rms_mag": "Rms (mag)",
+    "held_out_rms_mag": "Rms on held-out patches (mag)",
+    "held_out_scatter_mag": "Their 1.4826 MAD at |l| < 36, |b| < 11 (mag)",
+    "error_inflation": "Factor on the errors, for correlations",
+    "clump_held_out_rms_mag": "Rms of held-out clump distances (mag)",
+    "S": "Roughness S",
+    "F": "Quality grade F (acceptable up to 3)",
+}
+_POOR_FIT = 0.3  # mag
+
+
+def run(job: Job, calibration: Calibration | None = None) -> Result:
+    found = deproject(job.sky, job.settings, job.clump, calibration)
+    log.info("Measuring the bar")
+    best, *members = _weighed(job, found)
+    first, *others = ({**measure(it)._asdict(), "mass_to_light": it.scale} for it in (best, *members))
+    stored = arrays.fitted_data(job, found) | {
+        "best": deprojected.pack([best]),
+        "search": arrays.search(found.calibration),
+        "cuts": arrays.cuts(found.light),
+        "profiles": arrays.profiles(found),
+    }
+    if members:
+        stored["ensemble"] = deprojected.pack(members)
+        stored["posterior"] = {
+            name: Variable(("chain", "draw"), np.array([[it[name] for it in others]]), unit)
+            for name, (_, unit) in QUANTITIES.items()
+        }
+    values = _fit_values(job, found) | {"best_fit": first, "shape": summaries(stored)}
+    cube = density_fits(
+        density_on(found.light, found.light.grid), found.light.grid, job.settings.sun, _per_kpc(job.unit)
+    )
+    return Result(
+        kind="deproject",
+        title=f"Deprojection of {job.sources[0].name} for a bar angle of {job.recipe['bar_angle']:g} degrees",
+        values=values,
+        tables=tables(values),
+        arrays=stored,
+        files={DENSITY_FILE: cube},
+        notes=notes(job, "the bar angle, "),
+        failure=_failure(found, values),
+        recipe=job.recipe,
+        seed=job.settings.seed,
+        sources=job.sources,
+        citations=("bissantz2002", "ortiz1993", "bardsley2014"),
+    )
+
+
+def summaries(stored: Mapping[str, Mapping[str, Variable]]) -> dict[str, Summary]:
+    return {
+        name: Summary.of(it.values, it.unit)
+        for name, it in stored.get("posterior", {}).items()
+        if name in QUANTITIES
+    }
+
+
+def tables(values: Mapping[str, Any]) -> list[Table]:
+    shape = [
+        (label, values["best_fit"][name], values["shape"].get(name), unit)
+        for name, (label, unit) in QUANTITIES.items()
+    ]
+    weights = [
+        (name, values["equal_terms_penalties"][name], weight) for name, weight in values["penalties"].items()
+    ]
+    return [
+        Table("The bar", ["Quantity", "Best", "Ensemble", "Unit"], shape),
+        Table(
+            "The fit",
+            ["Measure", "Value"],
+            [(label, values[key]) for key, label in _FIT_ROWS.items() if key in values],
+        ),
+        Table("Penalties", ["Term", "First weight", "Weight used"], weights),
+    ]
+
+
+def notes(job: Job, also_fixed: str) -> list[str]:
+    found = []
+    if job.settings.members:
+        found.append(
+            f"Uncertainties are the spread of an ensemble of {job.settings.members}. They cover the noise and the "
+            f"shapes that the map cannot tell apart, given the penalties. They leave out {also_fixed}the Sun's "
+            "position, the arm pattern, the choice of penalties, and errors in the form of the dust and zodiacal terms."
+        )
+    if not job.clump.l.size:
+        found.append(
+            "A map alone hardly fixes the bar's angle or depth; clump distances (--clump) help with both."
+        )
+    if job.sky.dust is None:
+        found.append(
+            "The map was taken to be free of dust. If it is not, give a far-infrared map with --dust."
+        )
+    if isinstance(job.weighing, tuple):
+        found.append(
+            f"The mass-to-light ratio fits terminal velocities with the stars alone and {SOLAR_SPEED:g} km/s at the "
+            "Sun, so it is the largest that they can have. Optical depths are proportional to it."
+        )
+    return [*found, f"With --out DIR, the density is DIR/{DENSITY_FILE}, and DIR serves as a model."]
+
+
+def _weighed(job: Job, found: Deprojection) -> list[Gridded]:
+    """The best density and the members, each scaled by its own mass-to-light ratio."""
+    models = [found.light, *found.members]
+    if not isinstance(job.weighing, tuple):
+        return [replace(model, scale=job.weighing) for model in models]
+    fits = [fit_mass_to_light(Galaxy({"stars": it}, job.settings.sun), *job.weighing) for it in models]
+    offsets = np.append(0, np.random.default_rng([job.settings.seed, 1]).normal(size=len(found.members)))
+    return [
+        replace(model, scale=float(fit.value * np.exp(offset * fit.error / fit.value)))
+        for model, fit, offset in zip(models, fits, offsets, strict=True)
+    ]
+
+
+def _fit_values(job: Job, found: Deprojection) -> dict[str, Any]:
+    pixels, fitted, calibration = job.sky.l.size, found.parametric.fitted, found.calibration
+    judged = job.sky.in_bar_region
+    residual, held_out = (found.data.values - x for x in (found.predicted, found.held_out))
+    scores = log_likelihoods(found.data, found.held_out)
+    rms, rough = _rms(residual[:pixels][fitted]), roughness(found.light)
+    values = {
+        "bar_angle_deg": job.recipe["bar_angle"],
+        "rms_mag": rms,
+        "S": rough,
+        "F": grade(rms, rough),
+        "parametric_rms_mag": _rms((job.sky.magnitude - found.parametric.predicted)[fitted]),
+        "held_out_rms_mag": _rms(held_out[:pixels][fitted]),
+        "held_out_scatter_mag": scatter(held_out[:pixels][fitted & judged]),
+        "held_out_ln_likelihood": float(scores.sum()),
+        "pixels": int(fitted.sum()),
+        "star_pixels": int(calibration.screening.stars.sum()),
+        "masked_fraction": float(1 - fitted.mean()),
+        "bar_region_masked_fraction": float(1 - fitted[judged].mean()),
+        "error_inflation": calibration.inflation,
+        "penalties": calibration.weights._asdict(),
+        "equal_terms_penalties": calibration.equal_terms._asdict(),
+        "parametric": _parameters(found.parametric.galaxy, found.light),
+        "diagnostics": {"steps": found.solution.steps, "iterations": found.solution.iterations},
+    }
+    if job.clump.l.size:
+        values["clump_held_out_rms_mag"] = _rms(held_out[pixels:])
+        values["clump_held_out_ln_likelihood"] = float(scores[pixels:].sum())
+    return values
+
+
+def _parameters(parametric: Galaxy, like: Gridded) -> dict[str, float]:
+    numbers = deprojected.numbers_of(replace(like, base=parametric))
+    return {name: value for name, value in numbers.items() if name.startswith(("bulge.", "disc."))}
+
+
+def _failure(found: Deprojection, values: Mapping[str, Any]) -> str:
+    noise = _rms(found.calibration.screening.noise[found.parametric.fitted])
+    if not values["held_out_rms_mag"] < max(_POOR_FIT, 2 * noise):
+        return (
+            f"the model misses held-out patches by {values['held_out_rms_mag']:.2f} mag; check that the map shows "
+            "starlight in a linear unit, and give its beam and a dust map"
+        )
+    if not found.solution.converged:
+        return "the solver did not settle; raise --smoothness and --symmetry"
+    return ""
+
+
+def _rms(values: np.ndarray) -> float:
+    return float(np.sqrt(np.mean(values**2)))
+
+
+def _per_kpc(unit: str) -> str:
+    return f"{unit} kpc-1".strip()
