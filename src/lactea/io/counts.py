@@ -81,7 +81,7 @@ def _slices(rows: Rows, counts: Floats) -> Slices:
     sensible = np.isnan(b_min + b_max) | ((b_min > 0) & (b_min < b_max) & (b_max <= 90))
     rows.require(sensible, "b_min", "a field's latitudes must obey 0 < |b_min| < |b_max| <= 90 degrees")
     thickness = rows["dz"] if "dz" in rows else np.zeros(len(rows))
-    volume = rows["volume"] * (rows["completeness"] if "completeness" in rows else 1.0)
+    volume = rows["volume"] * rows.columns.get("completeness", 1.0)
     return Slices(_labels(rows), rows["z"], thickness, volume, counts, np.radians(bounds))
 
 
@@ -120,5 +120,5 @@ def _check_field(rows: Rows, name: str) -> None:
         fair_share = counts.sum() * rows["volume"][here].sum() / rows["volume"].sum()
         if not counts[here].any() and fair_share > 10:
             raise rows.error(
-                f"field {name} has stars in one hemisphere only; if its {side} was not observed, remove those rows"
+                f"field {name} has stars in one hemisphere only; if the {side} is unobserved, drop its rows"
             )

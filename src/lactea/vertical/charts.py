@@ -5,6 +5,7 @@ from that observed. It is then nearly independent of every other coordinate.
 """
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -17,15 +18,21 @@ _CHUNK = 24_000
 """Points x nodes evaluated at once, so that the temporary arrays stay in the processor's cache."""
 
 
-class Chart(ABC):
-    """`scatter` is a rough value of the extra scatter; it changes the efficiency, and never the answer."""
+@dataclass(frozen=True)
+class Sketch:
+    """Rough values of the expected counts and the extra scatter. They affect speed, and never the answer."""
 
+    expected: Floats
+    scatter: float = 0.0
+
+
+class Chart(ABC):
     names: list[str]
 
-    def __init__(self, problem: Problem, scatter: float) -> None:
-        self.problem, self.scatter = problem, scatter
+    def __init__(self, problem: Problem, sketch: Sketch) -> None:
+        self.problem, self.sketch = problem, sketch
         self.calls = 0
-        worth = 1 / (1 + scatter**2 * problem.counts)
+        worth = 1 / (1 + sketch.scatter**2 * sketch.expected)
         self.level_weights = worth / (worth @ problem.counts)
 
     def evaluate(self, points: Floats) -> tuple[Floats, dict[str, Floats]]:
@@ -67,10 +74,10 @@ class Chart(ABC):
 
 
 class PriorChart(Chart):
-    """Each parameter as the logit of its prior quantile. It suits a posterior that fills much of the prior."""
+    """Each parameter as the logit of its prior quantile, for a posterior that fills much of the prior."""
 
-    def __init__(self, problem: Problem, scatter: float) -> None:
-        super().__init__(problem, scatter)
+    def __init__(self, problem: Problem, sketch: Sketch) -> None:
+        super().__init__(problem, sketch)
         self.names = problem.free(problem.names[1:])
 
     def _unpack(self, points: Floats) -> tuple[dict[str, Floats], Floats]:
@@ -108,13 +115,11 @@ class RidgeChart(Chart):
     the share that fits best. The columns are `names`, then the scatter, that share and the level.
     """
 
-    def __init__(self, problem: Problem, scatter: float) -> None:
-        super().__init__(problem, scatter)
+    def __init__(self, problem: Problem, sketch: Sketch) -> None:
+        super().__init__(problem, sketch)
         self.names = problem.free(problem.shape_names)
         self.has_scatter, self.has_share = bool(problem.free(["scatter"])), bool(problem.free(["f"]))
-        # Neighbours steady the weights of sparse counts.
-        smooth = np.convolve(np.pad(problem.counts, 1, "edge"), np.full(3, 1 / 3), "valid") + 0.5
-        self._precision = 1 / (smooth + (scatter * smooth) ** 2)
+        self._precision = 1 / (sketch.expected + (sketch.scatter * sketch.expected) ** 2)
 
     @cached_property
     def limits(self) -> tuple[Floats, Floats]:

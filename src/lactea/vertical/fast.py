@@ -12,7 +12,7 @@ from lactea.vertical.modes import Peaks
 from lactea.vertical.sample import Posterior, Sample, guard
 
 RIVAL_DROP = 14.0
-"""A peak this far below the best, in log likelihood, holds no mass that matters, even if it is far broader."""
+"""A peak this far below the best, in log likelihood, holds no mass that matters, even if it is broad."""
 
 ROUGH = 0.05
 """With a tolerance above this, a sample from the first, single component is good enough."""

@@ -79,7 +79,7 @@ class Fit:
 
 
 def integrate(problem: Problem, rng: np.random.Generator, tolerance: float = TOLERANCE) -> Posterior:
-    """The evidence and posterior: by the fast method if that can be trusted, and otherwise by the safe one."""
+    """The evidence and posterior: by the fast method if that can be trusted, or else by the safe one."""
     peaks = find_peaks(problem, rng)
     return integrate_fast(peaks, rng, tolerance) or integrate_safely(peaks, rng, tolerance)
 

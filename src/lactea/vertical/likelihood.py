@@ -34,6 +34,13 @@ class Likelihood:
         total = log_mean @ counts - damping @ counts - damping @ self._ones / excess
         return total + self._rising_factorials(np.log(excess)) - self._log_factorials
 
+    def slopes(self, mean: Floats, scatter: float) -> tuple[Floats, Floats]:
+        """Each slice's derivative of the log likelihood by its mean, and its Fisher information."""
+        information = 1 / (mean + (scatter * mean) ** 2)
+        if self.noise == "gaussian":
+            return ((self.counts / mean) ** 2 - 1 - information) / 2, information
+        return (self.counts - mean) * information, information
+
     @cached_property
     def _rising_factorials(self) -> np.polynomial.Chebyshev:
         """The sum over slices of ln [Gamma(n + k) / (Gamma(k) k^n)], against ln (1 / k).
@@ -44,7 +51,7 @@ class Likelihood:
 
         def exact(log_excess: Floats) -> Floats:
             k = np.exp(-log_excess)[:, None]
-            # Stirling's series, arranged so that nothing large cancels; ten steps up make it exact at small k.
+            # Stirling's series, arranged so that nothing large cancels, and begun ten steps up for small k.
             shift = np.arange(10.0)[:, None, None]
             steps = np.log1p(values / (k + shift)).sum(axis=0)
             low, high = k + 10, k + 10 + values
@@ -53,9 +60,3 @@ class Likelihood:
             return (leading + series - steps) @ repeats
 
         return np.polynomial.Chebyshev.interpolate(exact, 99, domain=(2 * np.log(_LEAST_SCATTER), 0.0))
-
-
-def stabilise(counts: Floats, scatter: float) -> Floats:
-    """Counts on the scale where their noise has unit variance."""
-    root = np.sqrt(counts)
-    return 2 / scatter * np.arcsinh(scatter * root) if scatter else 2 * root

@@ -1,4 +1,4 @@
-"""Find a posterior's peaks, by damped Gauss-Newton climbs from many starts at once."""
+"""Find a posterior's peaks, by damped Fisher-scoring climbs from many starts at once."""
 
 from dataclasses import dataclass, replace
 
@@ -7,8 +7,7 @@ import numpy as np
 from lactea.inference.proposal import StudentMixture
 from lactea.inference.weights import normalise
 from lactea.result import Floats
-from lactea.vertical.charts import RidgeChart
-from lactea.vertical.likelihood import stabilise
+from lactea.vertical.charts import RidgeChart, Sketch
 from lactea.vertical.model import Problem
 
 STARTS = 12
@@ -39,11 +38,14 @@ class Peaks:
 
 def find_peaks(problem: Problem, rng: np.random.Generator) -> Peaks:
     with np.errstate(all="ignore"):  # A wild step overflows, and is refused.
-        chart = RidgeChart(problem, 0.0)
+        smoothed = np.convolve(np.pad(problem.counts, 1, "edge"), np.full(3, 1 / 3), "valid")
+        chart = RidgeChart(problem, Sketch(smoothed + 0.5))
         points = _climb(chart, _starts(chart, rng, STARTS))
         heights, scatters, chances = _log_likelihoods(chart, points)
-        if (scatter := float(chances @ scatters)) ** 2 * problem.counts.mean() > 0.5:
-            chart = RidgeChart(problem, scatter)
+        expected = chart.best_mean(points[[heights.argmax()]])[0] + 0.5
+        # Weights taken from the counts themselves, with no scatter, serve only if the model fits well.
+        if np.mean((problem.counts - expected) ** 2 / expected) > 1.3:
+            chart = RidgeChart(problem, Sketch(expected, float(chances @ scatters)))
             points = _climb(chart, points)
             heights, scatters, chances = _log_likelihoods(chart, points)
         order = np.argsort(-heights)
@@ -62,7 +64,7 @@ def _single_disc_height(chart: RidgeChart, rng: np.random.Generator) -> float:
         max(problem.priors[k].high for k in ("H1", "H2")),
     )
     priors = problem.priors.with_ranges(H1=replace(problem.priors["H1"], low=low, high=high))
-    single = RidgeChart(replace(problem, model=replace(problem.model, discs=1), priors=priors), chart.scatter)
+    single = RidgeChart(replace(problem, model=replace(problem.model, discs=1), priors=priors), chart.sketch)
     return float(_log_likelihoods(single, _climb(single, _starts(single, rng, 2)))[0].max())
 
 
@@ -81,19 +83,15 @@ def _starts(chart: RidgeChart, rng: np.random.Generator, count: int) -> Floats:
 
 
 def _linearise(chart: RidgeChart, points: Floats) -> tuple[Floats, Floats, Floats]:
-    """Half the squared residuals at each point, with its gradient and its Gauss-Newton Hessian."""
+    """Minus the log likelihood at each point, with its gradient and its expected Hessian."""
     count, columns = points.shape
-    nudge = 1e-6
+    likelihood, scatter, nudge = chart.problem.likelihood, chart.sketch.scatter, 1e-6
     shifted = points[:, None] + nudge * np.eye(columns + 1, columns, -1)
-    model = stabilise(chart.best_mean(shifted.reshape(count * (columns + 1), columns)), chart.scatter)
-    model = model.reshape(count, columns + 1, -1)
-    residuals = model[:, 0] - stabilise(chart.problem.counts + 0.25, chart.scatter)
-    slopes = (model[:, 1:] - model[:, :1]) / nudge
-    misfit, gradient, hessian = (
-        0.5 * np.vecdot(residuals, residuals),
-        np.vecdot(slopes, residuals[:, None]),
-        slopes @ slopes.mT,
-    )
+    means = chart.best_mean(shifted.reshape(count * (columns + 1), columns)).reshape(count, columns + 1, -1)
+    changes = (means[:, 1:] - means[:, :1]) / nudge
+    score, information = likelihood.slopes(means[:, :1], scatter)
+    misfit = -likelihood(means[:, 0], np.full(count, scatter) if scatter else None)
+    gradient, hessian = -np.vecdot(changes, score), (changes * information) @ changes.mT
     broken = ~np.isfinite(misfit + hessian.sum(axis=(1, 2)))
     misfit[broken], gradient[broken], hessian[broken] = np.inf, 0, 0
     return misfit, gradient, hessian
@@ -110,7 +108,7 @@ def _climb(chart: RidgeChart, points: Floats) -> Floats:
     low, high = chart.limits
     points, identity = points.copy(), np.eye(len(low))
     misfit, gradient, hessian = _linearise(chart, points)
-    damping = np.maximum(misfit, 1.0).clip(max=1e12)
+    damping = np.clip(np.abs(gradient * _room(chart, points)).sum(axis=1), 1.0, 1e12)
     rows = np.arange(len(points))
     for _ in range(MOST_STEPS):
         here, slope = points[rows], gradient[rows]

@@ -21,12 +21,13 @@ from lactea.vertical.sample import Posterior, Sample, guard
 
 _BATCH = 6000
 _ROUNDS = 10
-_MOST_DRAWS = 150_000
+_MOST_NODES = 15_000_000
+"""Draws x nodes in the final sample."""
 
 
 @dataclass(frozen=True)
 class _Lesson:
-    """Points to fit the mixture to, with their log posterior density. Weights sum to their effective number."""
+    """Points to fit the mixture to, and their log posterior. The weights sum to their effective number."""
 
     points: Floats
     log_density: Floats
@@ -34,7 +35,7 @@ class _Lesson:
 
 
 def integrate_safely(peaks: Peaks, rng: np.random.Generator, tolerance: float) -> Posterior:
-    chart = PriorChart(peaks.chart.problem, peaks.chart.scatter)
+    chart = PriorChart(peaks.chart.problem, peaks.chart.sketch)
     scouts = _scout(chart, peaks, rng, 512 if tolerance > ROUGH else 1024)
     proposal = StudentMixture.fit(scouts.points, np.zeros(len(scouts.points)), rng, components=12, dof=4)
     if (merged := _merged_discs(chart, scouts, rng)) is not None:
@@ -51,16 +52,16 @@ def integrate_safely(peaks: Peaks, rng: np.random.Generator, tolerance: float) -
     if tolerance <= ROUGH:
         # The sample that ended the loop was picked for looking good, and few draws understate a heavy tail.
         sample = Sample.draw(chart, sample.proposal, rng, _BATCH * max(turn, 2))
-    sample = sample.extend(rng, tolerance, _MOST_DRAWS)
+    sample = sample.extend(rng, tolerance, max(_MOST_NODES // chart.problem.response.z.size, 5 * _BATCH))
     capped = replace(sample, log_weights=np.minimum(sample.log_weights, _ceiling(sample)))
     return capped.posterior(peaks, rng, "safe", _unseen(scouts, sample))
 
 
 def _scout(chart: PriorChart, peaks: Peaks, rng: np.random.Generator, particles: int) -> _Lesson:
     """Temper with the scatter held: free, it would excuse any shape until the very last stages."""
-    problem = chart.problem
-    held = replace(problem, priors=problem.priors.with_ranges(scatter=Range(chart.scatter, chart.scatter)))
-    tempered = PriorChart(held, chart.scatter)
+    problem, scatter = chart.problem, chart.sketch.scatter
+    held = replace(problem, priors=problem.priors.with_ranges(scatter=Range(scatter, scatter)))
+    tempered = PriorChart(held, chart.sketch)
     run = temper(
         tempered.log_density, PriorStart(tempered), rng, particles=particles, components=6, max_moves=6
     )

@@ -25,7 +25,7 @@ FERGUSON_HEIGHTS = (0.35, 2.0)
 
 SHOWN_FIELD = "7"
 _PAPER: dict[str, Any] = {"priors": "dobbie2020", "likelihood": "gaussian", "joint": False}
-_CUTS = ("complete", "too high")
+_TESTED_MODELS = (("sech", "asymmetric"), ("sech2", "symmetric"))
 
 
 def reproduce(*, seed: int = 0) -> Result:
@@ -36,15 +36,15 @@ def reproduce(*, seed: int = 0) -> Result:
     counts = count(stars)
     paper = vertical(counts, **_PAPER, seed=seed)
     too_high = count(stars, heights=FERGUSON_HEIGHTS, allow_incomplete=True)
-    spoiled = vertical(
-        too_high, **_PAPER, profiles="sech2", symmetries="symmetric", sensitivity=False, seed=seed
-    )
+    options = _PAPER | {"sensitivity": False, "seed": seed}
+    spoiled = [vertical(too_high, profiles=p, symmetries=s, **options) for p, s in _TESTED_MODELS]
     comparison = _comparison(paper)
     trends = [
         {"cut": cut, **trend}
-        for cut, result in zip(_CUTS, (paper, spoiled), strict=True)
+        for model, other in zip(_TESTED_MODELS, spoiled, strict=True)
+        for cut, result in (("complete", paper), ("too high", other))
         for trend in result["latitude_trends"]
-        if (trend["profile"], trend["symmetry"]) == ("sech2", "symmetric")
+        if (trend["profile"], trend["symmetry"]) == model
     ]
     return replace(
         paper,
@@ -58,20 +58,20 @@ def reproduce(*, seed: int = 0) -> Result:
                 dict(zip(("quantity", "simulated", "paper"), row, strict=True)) for row in comparison.rows
             ],
             "cut_test": trends,
-            "too_high_fits": spoiled["fits"],
+            "too_high_fits": [fit for result in spoiled for fit in result["fits"]],
             **paper.values,
         },
         tables=[comparison, _cut_table(trends), *paper.tables],
         arrays={**paper.arrays, **_figure_one(stars, counts)},
         notes=[
-            f"The paper's SDSS sample is private. These {counts['stars_read']:,} stars are simulated with its "
+            f"The paper's sample is private. These {counts['stars_read']:,} stars are simulated with its "
             f"fields and cuts, from an asymmetric sech disc with H1 = {TRUTH.H1} kpc (north, south), "
             f"H2 = {TRUTH.H2} kpc, f = {TRUTH.f} and z_sun = {TRUTH.z_sun} kpc. So the comparison tests the "
             "method, and says nothing new about the Milky Way.",
             _verdict(trends),
             *paper.notes,
         ],
-        failure=paper.failure or spoiled.failure,
+        failure=" ".join(result.failure for result in (paper, *spoiled) if result.failure),
         sources=[],
         citations=[*paper.citations, "ivezic2008"],
     )
@@ -118,32 +118,31 @@ def _comparison(paper: Result) -> Table:
 
 def _cut_table(trends: list[dict[str, Any]]) -> Table:
     rows = [
-        (it["cut"], it["parameter"], *trend_cells(it["slope_per_deg"], it["slope_error_per_deg"]))
+        (
+            f"{it['profile']} {it['symmetry']}",
+            it["cut"],
+            it["parameter"],
+            *trend_cells(it["slope_per_deg"], it["slope_error_per_deg"]),
+        )
         for it in trends
     ]
     note = (
-        f"Symmetric sech2 fits to the same stars. The too-high cut keeps {FERGUSON_HEIGHTS[0]} < |z| < "
-        f"{FERGUSON_HEIGHTS[1]} kpc in every field. The simulated disc has no trend."
+        f"The too-high cut keeps {FERGUSON_HEIGHTS[0]} < |z| < {FERGUSON_HEIGHTS[1]} kpc in every field. The "
+        "first model is the one simulated, so its trends come from the cut alone. The second is that of the "
+        "paper's Figure 6; here it is the wrong profile, which adds a trend of its own."
     )
-    return Table(
-        "Does the too-high cut create a trend with latitude?",
-        ["cut", "parameter", *TREND_HEADINGS],
-        rows,
-        note,
-    )
+    title = "Does the too-high cut create a trend with latitude?"
+    return Table(title, ["model", "cut", "parameter", *TREND_HEADINGS], rows, note)
 
 
 def _verdict(trends: list[dict[str, Any]]) -> str:
-    sigmas = {
-        it["cut"]: abs(it["slope_per_deg"]) / it["slope_error_per_deg"]
-        for it in trends
-        if it["parameter"] == "H2"
-    }
-    complete, too_high = (sigmas[cut] for cut in _CUTS)
+    complete, too_high = (
+        abs(it["slope_per_deg"]) / it["slope_error_per_deg"] for it in trends if it["parameter"] == "H2N"
+    )
     outcome = "creates a" if too_high > 3 > complete else "is not shown to create a"
     return (
-        f"The too-high cut {outcome} false trend of the thick disc's scale height with latitude: "
-        f"{too_high:.1f} sd, against {complete:.1f} sd with the complete slices."
+        f"The too-high cut {outcome} false trend with latitude: in the northern thick disc's scale height it "
+        f"is {too_high:.1f} sd, against {complete:.1f} sd with the complete slices."
     )
 
 

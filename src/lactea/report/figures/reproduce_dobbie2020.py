@@ -15,7 +15,7 @@ def figures(record: Record) -> Iterator[Plot]:
     makers = (_completeness, _asymmetry, _scale_heights, _profile_odds, _fits, _latitude_trend)
     for number, make in enumerate(makers, 1):
         plot = make(record)
-        plot.figure.text(0.995, 0.005, "simulated stars", color=GREY, size="small", ha="right", va="bottom")
+        plot.figure.suptitle("simulated stars", x=0.995, ha="right", color=GREY, size="small")
         yield replace(
             plot, name=f"figure{number}-{plot.name}", caption=f"Figure {number}, simulated. {plot.caption}"
         )
@@ -96,14 +96,17 @@ def _latitude_trend(record: Record) -> Plot:
         ("too-high cut", record.values["too_high_fits"], {"fmt": "s", "color": VERMILION}),
         ("complete slices", record.values["fits"], {"fmt": "^", "color": BLUE, "mfc": "white"}),
     )
-    figure, axes = subplots()
-    for label, entries, style in cuts:
-        fits = matching(entries, profile="sech2", symmetry="symmetric")
-        latitudes = np.array([drawing.latitude_of(record, fit["field"]) for fit in fits])
-        drawing.draw_parameter(axes, latitudes, fits, "H2", label=label, ms=6, **style)
-    axes.axhline(record.values["truth"]["H2"], color=GREY, ls=":", label="truth (a sech disc)")
-    axes.set(xlabel="middle of the field's |b| [deg]", ylabel="thick scale height $H_2$ [kpc]")
-    axes.legend(loc="lower right")
-    return Plot(
-        "latitude-trend", "Symmetric sech2 fits to the same stars, under the two height cuts.", figure
+    models = (
+        ("sech2", "symmetric", "H2", "symmetric sech$^2$, as in the paper"),
+        ("sech", "asymmetric", "H2N", "asymmetric sech, as simulated (north)"),
     )
+    figure, panels = subplots(1, 2, size=(9, 4.2))
+    for axes, (profile, symmetry, name, title) in zip(panels, models, strict=True):
+        for label, entries, style in cuts:
+            fits = matching(entries, profile=profile, symmetry=symmetry)
+            latitudes = np.array([drawing.latitude_of(record, fit["field"]) for fit in fits])
+            drawing.draw_parameter(axes, latitudes, fits, name, label=label, ms=6, **style)
+        axes.set(title=title, xlabel="middle of the field's |b| [deg]", ylabel="thick scale height [kpc]")
+    panels[1].axhline(record.values["truth"]["H2"], color=GREY, ls=":", label="truth")
+    panels[1].legend(loc="upper right")
+    return Plot("latitude-trend", "Fits to the same stars under the two height cuts.", figure)

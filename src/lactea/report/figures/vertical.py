@@ -1,8 +1,10 @@
 """Fitted vertical profiles, their residuals, the Bayes factors, and the scale heights field by field."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from lactea.report.style import BLUE, COLOURS, GREY, Plot, plain, subplots
 from lactea.report.vertical import drawing
@@ -20,21 +22,22 @@ def figures(record: Record) -> Iterator[Plot]:
     yield _profiles(record, fields[:MOST_PANELS])
     yield _residuals(record, fields[:MOST_PANELS])
     if record.values["bayes_factors"]:
-        yield _bayes_factors(record, headline)
+        yield _bayes_factors(record)
     if len(fields) > 1:
         yield _scale_heights(record, headline, [fit["field"] for fit in fields])
     yield _posterior(record, headline)
 
 
-def _grid(count: int, height: float, x_label: str, y_label: str) -> tuple:
+def _grid(count: int, height: float, x_label: str = "", y_label: str = "") -> tuple[Figure, Any]:
     columns = min(count, 2 if count == 4 else 3)
     rows = -(-count // columns)
     size = (7, 1.5 * height) if count == 1 else (3.3 * columns + 0.4, height * rows + 0.3)
     figure, grid = subplots(rows, columns, size=size, squeeze=False)
     for unused in grid.ravel()[count:]:
         unused.remove()
-    figure.supxlabel(x_label, fontsize="medium")
-    figure.supylabel(y_label, fontsize="medium")
+    if x_label:
+        figure.supxlabel(x_label, fontsize="medium")
+        figure.supylabel(y_label, fontsize="medium")
     return figure, grid.ravel()[:count]
 
 
@@ -66,17 +69,18 @@ def _residuals(record: Record, best: list[Entry]) -> Plot:
     )
 
 
-def _bayes_factors(record: Record, headline: Entry) -> Plot:
+def _bayes_factors(record: Record) -> Plot:
     panels: dict[str, dict[str, list[Entry]]] = {}
+    best = {fit["field"]: fit for fit in matching(record.values["fits"], best=True)}
     for factor in record.values["bayes_factors"]:
         model, question = factor["model"], factor["question"]
-        if all(model[key] == headline[key] for key in ("symmetry", "discs") if key != question):
+        if all(model[key] == best[factor["field"]][key] for key in ("symmetry", "discs") if key != question):
             label = PROFILE_LABELS[model["profile"]]
             label += f" / {PROFILE_LABELS[factor['against']['profile']]}" * (question == "profile")
             panels.setdefault(question, {}).setdefault(label, []).append(factor)
     y_labels = {
         "symmetry": "asymmetric / symmetric",
-        "profile": f"{headline['symmetry']} models",
+        "profile": "at each field's best symmetry",
         "discs": "two discs / one",
     }
     figure, grid = subplots(1, len(panels), size=(4.8 * len(panels), 4), squeeze=False)
@@ -84,7 +88,7 @@ def _bayes_factors(record: Record, headline: Entry) -> Plot:
         own = [PROFILE_COLOURS[entries[0]["model"]["profile"]] for entries in series.values()]
         drawing.draw_bayes_factors(axes, series, COLOURS if question == "profile" else own)
         axes.set_ylabel(f"ln B, {y_labels[question]}")
-    caption = "Bayes factors. Each bar spans the values under other priors; in the grey band, evidence is at most weak."
+    caption = "Bayes factors. Each bar spans the values under other priors. Grey marks weak evidence or less."
     return Plot("bayes-factors", caption, figure)
 
 
@@ -107,13 +111,17 @@ def _scale_heights(record: Record, headline: Entry, fields: list[str]) -> Plot:
 
 def _posterior(record: Record, headline: Entry) -> Plot:
     draws = record.arrays["posterior"]
-    figure, panels = _grid(len(draws), 1.6, "", "")
+    figure, panels = _grid(len(draws), 1.8)
     for axes, (name, variable) in zip(panels, draws.items(), strict=True):
         values = variable.values.ravel()
+        unit = variable.unit
+        if name == "n0":
+            power = int(np.floor(np.log10(np.median(values))))
+            values, unit = values / 10.0**power, f"$10^{{{power}}}$ kpc$^{{-3}}$"
         axes.hist(
             values, 30, range=tuple(np.quantile(values, [0.002, 0.995])), color=BLUE, histtype="stepfilled"
         )
-        axes.set(xlabel=f"{name} [{variable.unit}]" if variable.unit else name, yticks=[])
+        axes.set(xlabel=f"{name} [{unit}]" if unit else name, yticks=[])
         axes.locator_params(axis="x", nbins=4)
     where = "all fields jointly" if headline["field"] == JOINT else f"field {headline['field']}"
     caption = f"The posterior of the best model ({headline['profile']}, {headline['symmetry']}) for {where}."

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import FixedLocator, LogFormatterSciNotation, LogLocator, NullFormatter
 
 from lactea.report.style import BLACK, BLUE, GREEN, GREY, PURPLE, VERMILION, plain
 from lactea.result import Floats, Record
@@ -43,16 +43,17 @@ def draw_profiles(axes: Axes, record: Record, like: Entry) -> None:
     axes.errorbar(
         slices["z_kpc"][seen], stars / volume, np.sqrt(stars) / volume, fmt=".", color=BLACK, ms=2.5, lw=0.5
     )
-    shown = [stars / volume]
     for index, fit in enumerate(record.values["fits"]):
         if all(fit[key] == like[key] for key in ("field", "symmetry", "discs")):
             z, low, median, high = (curves[name].values[index] for name in ("z", "low", "median", "high"))
             colour = PROFILE_COLOURS[fit["profile"]]
             axes.fill_between(z, low, high, color=colour, alpha=0.2, lw=0)
             axes.plot(z, median, color=colour, lw=1, label=PROFILE_LABELS[fit["profile"]])
-            shown.append(median)
     if np.max(stars / volume) > 5 * np.min(stars / volume):
         axes.set_yscale("log")
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        axes.yaxis.set_major_formatter(LogFormatterSciNotation(minor_thresholds=(np.inf, np.inf)))
+        axes.yaxis.set_minor_formatter(NullFormatter())
     axes.set_title(f"field {plain(like['field'], 24)}, {like['symmetry']}")
 
 
@@ -69,6 +70,8 @@ def draw_bayes_factors(axes: Axes, series: Mapping[str, Sequence[Entry]], colour
         largest = max(largest, np.nanmax(np.abs(values)))
     if largest > 40:
         axes.set_yscale("symlog", linthresh=10, linscale=1.5)
+        ticks = np.array([5, 10, 30, 100, 300, 1e3, 1e4, 1e5])
+        axes.yaxis.set_major_locator(FixedLocator([*-ticks[::-1], 0, *ticks]))
         axes.yaxis.set_major_formatter("{x:g}")
     axes.axhspan(-MODERATE, MODERATE, color=GREY, alpha=0.15, lw=0)
     label_fields(axes, fields)
@@ -89,7 +92,6 @@ def draw_parameter(axes: Axes, x: Floats, fits: Sequence[Entry], name: str, **st
     summaries = [fit["parameters"][name] for fit in fits]
     low, median, high = np.array([(it.low, it.median, it.high) for it in summaries]).T
     axes.errorbar(x, median, [median - low, high - median], **{"fmt": "o", "lw": 1, **style})
-    axes.yaxis.set_major_locator(MaxNLocator(6))
 
 
 def draw_scale_heights(

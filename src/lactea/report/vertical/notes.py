@@ -52,7 +52,7 @@ def _scatter(best: dict[str, Fit], settings: Settings) -> Iterator[str]:
         f"The counts scatter more than Poisson about the best model in {_fields(fit.field for fit in noisy)}"
     )
     if settings.noise != "scatter":
-        yield f"{where}, so these errors are too small and the Bayes factors overconfident. Leave out --likelihood."
+        yield f"{where}, so the errors and Bayes factors are overconfident. Leave out --likelihood."
         return
     largest = max(np.median(fit.posterior.draws["scatter"]) for fit in noisy)
     yield (
@@ -80,6 +80,6 @@ def _disagreement(fits: Sequence[Fit], best: dict[str, Fit]) -> Iterator[str]:
         apart = [fit.posterior.ln_evidence for fit in fits if fit.model == joint.model and fit.field != JOINT]
         if len(apart) == len(best) - 1 and (excess := sum(apart) - joint.posterior.ln_evidence) > 5:
             yield (
-                f"The fields disagree with one another: separate fits beat the joint one by ln B = {excess:.0f}, "
+                f"The fields disagree: separate fits beat the joint one by ln B = {excess:.0f}, "
                 "so do not rely on it. Check their completeness, or try --scale-length free."
             )

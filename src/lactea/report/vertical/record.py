@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from lactea.report.cells import to_csv
 from lactea.report.vertical import tables
 from lactea.report.vertical.notes import cautions
 from lactea.result import Record, Variable
@@ -40,6 +41,7 @@ def vertical_record(slices: Slices, fits: Sequence[Fit], settings: Settings) -> 
             *tables.trends(trends, headline),
         ],
         arrays=_arrays(slices, fits, best, headline),
+        files={"fits.csv": to_csv(tables.every_fit(fits)).encode()},
         notes=cautions(slices, fits, factors, settings),
         failure=_failure(fits),
         recipe={

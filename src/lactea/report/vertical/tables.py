@@ -1,6 +1,7 @@
 """The tables of a comparison of vertical profiles."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import astuple
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from lactea.result import Cell, Table
 from lactea.vertical.compare import BayesFactor, Trend, by_field
 from lactea.vertical.fit import JOINT, Fit, Settings
 from lactea.vertical.model import unit_of
+from lactea.vertical.priors import family
 from lactea.vertical.sensitivity import ALIKE, ALIKE_WIDTH
 
 TREND_HEADINGS = ("change per 10 deg [%]", "significance [sd]")
@@ -29,7 +31,8 @@ def evidence(fits: Sequence[Fit], settings: Settings, parameters: Iterable[str])
     rows = []
     for name, group in by_field(fits).items():
         cells = {
-            fit.model: with_error(fit.posterior.ln_evidence, fit.posterior.ln_evidence_error) for fit in group
+            fit.model: f"{fit.posterior.ln_evidence:.3f} ± {fit.posterior.ln_evidence_error:.3f}"
+            for fit in group
         }
         rows.append([name, *(cells.get(model) for model in models)])
     priors = "; ".join(f"{_heading(name)} {settings.priors[name]}" for name in parameters)
@@ -81,27 +84,63 @@ def _comparison(factor: BayesFactor, labels: Sequence[str]) -> list[Cell]:
 def parameters(fits: Sequence[Fit], best: Mapping[str, Fit]) -> Iterator[Table]:
     """Every model of the joint fit or the only field; then, if there are several fields, the best of each."""
     groups = by_field(fits)
+    note = "Posterior mean and sd. chi2 assumes Poisson errors alone."
     if overall := groups.get(JOINT, fits if len(groups) == 1 else None):
-        note = "Posterior mean and sd. chi2 assumes Poisson errors alone."
-        rows = _parameter_columns(overall, [str(fit.model) for fit in overall])
-        yield Table("Parameters" + ", all fields jointly" * (len(groups) > 1), rows[0], rows[1:], note)  # type: ignore[arg-type]
+        rows: list[list[Cell]] = [
+            [_heading(name), *(fit.summaries.get(name) for fit in overall)] for name in _names(overall)
+        ]
+        rows.append(["chi2 / dof", *map(_goodness, overall)])
+        title = "Parameters" + ", all fields jointly" * (len(groups) > 1)
+        yield Table(title, ["parameter", *(str(fit.model) for fit in overall)], rows, note)
     if len(groups) > 1:
         chosen = [fit for name, fit in best.items() if name != JOINT]
-        heading, *rows = zip(*_parameter_columns(chosen, [fit.field for fit in chosen]), strict=True)
-        models = [[row[0], str(fit.model), *row[1:]] for row, fit in zip(rows, chosen, strict=True)]
+        sided = any(fit.model.symmetry == "asymmetric" for fit in chosen)
+        names = [name for name in _names(chosen) if name not in ("n0", "f", "scatter", *["H1", "H2"] * sided)]
+        rows = [
+            [
+                fit.field,
+                str(fit.model),
+                *(fit.summaries.get(k) or fit.summaries.get(family(k)) for k in names),
+                _goodness(fit),
+            ]
+            for fit in chosen
+        ]
+        columns = ["field", "model", *map(_heading, names), "chi2 / dof"]
         yield Table(
-            "Parameters of each field's best model", ["field", "model", *map(str, heading[1:])], models
+            "Each field's best model", columns, rows, f"{note} fits.csv has every parameter of every fit."
         )
 
 
-def _parameter_columns(fits: Sequence[Fit], labels: Sequence[str]) -> list[list[Cell]]:
-    """A heading, then a row for each parameter, with a column for each fit."""
-    names = sorted({name for fit in fits for name in fit.summaries}, key=lambda name: (name[0] != "H", name))
-    return [
-        ["parameter", *labels],
-        *([_heading(name), *(fit.summaries.get(name) for fit in fits)] for name in names),
-        ["chi2 / dof", *(f"{fit.chi2:.0f} / {fit.degrees_of_freedom}" for fit in fits)],
+def every_fit(fits: Sequence[Fit]) -> Table:
+    names = _names(fits)
+    columns = [
+        "field",
+        "profile",
+        "symmetry",
+        "discs",
+        "ln_evidence",
+        "ln_evidence_error",
+        *map(_heading, names),
     ]
+    rows = [
+        [
+            fit.field,
+            *astuple(fit.model),
+            fit.posterior.ln_evidence,
+            fit.posterior.ln_evidence_error,
+            *map(fit.summaries.get, names),
+        ]
+        for fit in fits
+    ]
+    return Table("", columns, rows)
+
+
+def _names(fits: Sequence[Fit]) -> list[str]:
+    return sorted({name for fit in fits for name in fit.summaries})
+
+
+def _goodness(fit: Fit) -> str:
+    return f"{fit.chi2:.0f} / {fit.degrees_of_freedom}"
 
 
 def _heading(name: str) -> str:
