@@ -60,10 +60,10 @@ if TYPE_CHECKING:
     from lactea.api.results import load as load
     from lactea.api.scan import scan as scan
     from lactea.api.show import show as show
-    from lactea.api.tabulate import tabulate as tabulate
     from lactea.api.simulate import simulate_catalogue as simulate_catalogue
     from lactea.api.simulate import simulate_counts as simulate_counts
     from lactea.api.sky import sky as sky
+    from lactea.api.tabulate import tabulate as tabulate
     from lactea.api.vertical import vertical as vertical
     from lactea.api.weigh import weigh as weigh
     from lactea.errors import InputError as InputError

@@ -1,5 +1,6 @@
 """The `lactea` command: its verbs, the process's settings, and how it ends."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -34,6 +35,7 @@ BROKEN_PIPE = 141
 
 def main() -> NoReturn:
     _configure_libraries()
+    gc.set_threshold(50_000)  # imports make many lasting objects, which the default rescans again and again
     try:
         status = dispatch(sys.argv[1:])
         sys.stdout.flush()
@@ -43,6 +45,7 @@ def main() -> NoReturn:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails again
         status = BROKEN_PIPE
+    gc.freeze()  # the process is ending, so a last search for garbage is wasted
     sys.exit(status)
 
 

@@ -68,8 +68,9 @@ def _write_group(group: Any, variables: Mapping[str, Variable]) -> None:
             if sizes.setdefault(dim, size) != size:
                 raise ValueError(f"'{name}' has {size} along '{dim}', where its group has {sizes[dim]}")
     group.dimensions = {_stored_name(dim): size for dim, size in sizes.items()}
-    numbering = {dim: Variable((dim,), np.arange(sizes[dim])) for dim in ("chain", "draw") if dim in sizes}
-    for name, variable in {**numbering, **variables}.items():
+    unnumbered = [dim for dim in ("chain", "draw") if dim in sizes and dim not in variables]
+    numbering = {dim: Variable((dim,), np.arange(sizes[dim])) for dim in unnumbered}
+    for name, variable in (*numbering.items(), *variables.items()):
         values = np.asarray(variable.values)
         attributes = {"units": variable.unit} if variable.unit else {}
         dtype = values.dtype

@@ -9,6 +9,7 @@ from numbers import Integral
 from lactea.result import Cell, Summary, Table
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_NUMBER_FIRST = re.compile(r"[(<>~+\-−]* ?\d[\d.,]*(e[+-]?\d+)?(?![\w.])")
 _FORMULA = re.compile(r"\s*[=+\-@]")
 
 
@@ -53,7 +54,7 @@ def _short_exponent(number: str) -> str:
 def is_numeric(table: Table, column: int) -> bool:
     """Whether to align the column to the right."""
     cells = [row[column] for row in table.rows[:100] if row[column] not in (None, "")]
-    return all(not isinstance(cell, str) or re.match(r"[(<>~+\-−]* ?\d", cell) for cell in cells)
+    return all(not isinstance(cell, str) or _NUMBER_FIRST.match(cell) for cell in cells)
 
 
 def abridged(table: Table, most: int) -> Table:

@@ -1,31 +1,37 @@
 """A result as HTML: a self-contained page, or a fragment for Jupyter. All of a record's text is escaped."""
 
 import json
+import re
 from base64 import b64encode
 from collections.abc import Sequence
 from html import escape
 
 from lactea.io.jsonable import plain
-from lactea.report.cells import abridged, as_text, is_numeric
+from lactea.report.cells import abridged, as_text, is_numeric, slug
 from lactea.report.figures import Image
-from lactea.result import Record, Table
+from lactea.result import Cell, Record, Table
 
 # Colours are translucent or inherited, so that the fragment suits light and dark notebooks alike.
 _STYLE = """
 .lactea .scroll { overflow-x: auto; margin: 1.5em 0 .4em }
 .lactea table { border-collapse: collapse; font-variant-numeric: tabular-nums; margin: 0 }
 .lactea h3 { font-size: 1.05em; margin: 1.8em 0 -1em }
-.lactea th, .lactea td { padding: .25em .7em; text-align: left; vertical-align: top }
+.lactea th, .lactea td { padding: .25em .6em; text-align: left; vertical-align: top }
 .lactea th { border-bottom: 1.5px solid #888; vertical-align: bottom }
 .lactea tbody tr:nth-child(even) { background: #8881 }
 .lactea .number { text-align: right }
+.lactea sup { line-height: 0 }
 .lactea td.number { white-space: nowrap }
 .lactea .note, .lactea figcaption { font-size: .9em; opacity: .8; margin: .3em 0 }
 .lactea .failure { border-left: 4px solid #d55e00; background: #d55e0022; padding: .6em 1em }
 """
 _PAGE_STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; max-width: 62em; margin: 2em auto; padding: 0 1em;
+body { font: 15px/1.5 system-ui, sans-serif; max-width: 84em; margin: 2em auto; padding: 0 1.5em;
        color: #1a1a1a; background: white }
+p, li, figcaption, nav { max-width: 60em }
+nav { font-size: .9em; margin: 1em 0 }
+a { color: #0072b2 }
+table { font-size: .92em }
 h1 { font-size: 1.6em; line-height: 1.25; overflow-wrap: anywhere }
 h2 { font-size: 1.25em; margin-top: 2em; border-bottom: 1px solid #ccc }
 figure { margin: 2em 0; break-inside: avoid }
@@ -55,6 +61,7 @@ def page(record: Record, images: Sequence[Image] = (), references: str = "") -> 
 </head>
 <body class="lactea">
 <h1>{escape(record.title)}</h1>
+{_contents(images)}
 {_findings(record, most_rows=200)}
 {"<h2>Figures</h2>" if images else ""}
 {"".join(map(_figure, images))}
@@ -62,6 +69,12 @@ def page(record: Record, images: Sequence[Image] = (), references: str = "") -> 
 </body>
 </html>
 """
+
+
+def _contents(images: Sequence[Image]) -> str:
+    """Links to the figures, which may lie far below the tables."""
+    links = [f'<a href="#{slug(image.name)}">{escape(image.name.replace("-", " "))}</a>' for image in images]
+    return f"<nav>Figures: {' · '.join(links)}</nav>" if len(links) > 1 else ""
 
 
 def _findings(record: Record, most_rows: int) -> str:
@@ -76,9 +89,9 @@ def _findings(record: Record, most_rows: int) -> str:
 def _table(table: Table) -> str:
     classes = [' class="number"' if is_numeric(table, i) else "" for i in range(len(table.columns))]
 
-    def row(tag: str, cells: Sequence) -> str:
+    def row(tag: str, cells: Sequence[Cell]) -> str:
         pairs = zip(cells, classes, strict=True)
-        return "<tr>" + "".join(f"<{tag}{c}>{escape(as_text(cell))}</{tag}>" for cell, c in pairs) + "</tr>\n"
+        return "<tr>" + "".join(f"<{tag}{c}>{_cell(cell)}</{tag}>" for cell, c in pairs) + "</tr>\n"
 
     body = "".join(row("td", cells) for cells in table.rows)
     note = f'<p class="note">{escape(table.note)}</p>' if table.note else ""
@@ -88,10 +101,18 @@ def _table(table: Table) -> str:
     )
 
 
+def _cell(cell: Cell) -> str:
+    text = escape(as_text(cell))
+    if isinstance(cell, str):
+        return text
+    return re.sub(r"e(-?\d+)$", r" × 10<sup>\1</sup>", text).replace("-", "−")
+
+
 def _figure(image: Image) -> str:
     source = f"data:image/png;base64,{b64encode(image.png).decode()}"
     return (
-        f'<figure><img alt="{escape(image.name)}" width="{image.width}" src="{source}">'
+        f'<figure id="{slug(image.name)}">'
+        f'<img alt="{escape(image.name)}" width="{image.width}" src="{source}">'
         f"<figcaption>{escape(image.caption)}</figcaption></figure>\n"
     )
 
@@ -101,8 +122,8 @@ def _provenance(record: Record, references: str) -> str:
     seed = "" if record.seed is None else f"Seed {record.seed}. "
     parts = [f"<h2>How this was made</h2><p>{escape(seed + versions)}</p>"]
     if record.sources:
-        rows = [[it.name, ", ".join(it.citations), it.sha256[:16]] for it in record.sources]
-        parts.append(_table(Table("Data", ["Source", "References", "SHA-256 begins"], rows)))
+        rows = [[it.name, ", ".join(it.citations), it.sha256] for it in record.sources]
+        parts.append(_table(Table("Data", ["Source", "References", "SHA-256"], rows)))
     settings = json.dumps(plain(record.recipe), indent=2, ensure_ascii=False) if record.recipe else ""
     for summary, content in (("Settings", settings), ("What to cite (BibTeX)", references)):
         if content:

@@ -69,7 +69,7 @@ def _table(table: Table, warning: str) -> str:
     caption = " ".join(filter(None, [table.title.rstrip(".") + ".", table.note, warning]))
     lines = [
         r"\begin{table}",
-        r"\centering",
+        r"\centering" + (r"\scriptsize\setlength{\tabcolsep}{3pt}" if len(table.columns) > 5 else ""),
         rf"\caption{{{escape(caption)}}}",
         rf"\begin{{tabular}}{{{alignment}}}",
         *(r"\hline", heading, r"\hline", *rows, r"\hline"),

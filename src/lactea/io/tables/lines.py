@@ -31,7 +31,7 @@ def is_comment(line: str) -> bool:
     return bool(_NOT_A_ROW.match(line))
 
 
-def has_number(cells: Sequence[str]) -> bool:
+def has_number(cells: Iterable[str]) -> bool:
     return any(_NUMERIC.fullmatch(cell.strip()) for cell in cells)
 
 

@@ -167,7 +167,7 @@ def _comparable(cell: Any) -> float | str:
 
 def _check_one_error_each(rows: Rows, columns: Sequence[Column], packed: Mapping[str, str]) -> None:
     for column in columns:
-        if column.name not in rows.matches or column.error_of not in rows.matches:
+        if not (column.error_of and {column.name, column.error_of} <= rows.matches.keys()):
             continue
         value, error = rows.matches[column.error_of].heading, rows.matches[column.name].heading
         if value in packed.values() and error not in packed:
