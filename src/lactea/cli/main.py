@@ -42,9 +42,9 @@ def main() -> NoReturn:
     except KeyboardInterrupt:
         print("\nlactea: interrupted", file=sys.stderr)
         status = INTERRUPTED
-    except BrokenPipeError:
+    except OSError as error:  # a closed pipe, or a full disk behind standard output
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails again
-        status = BROKEN_PIPE
+        status = BROKEN_PIPE if isinstance(error, BrokenPipeError) else _refuse(error)
     gc.freeze()  # the process is ending, so a last search for garbage is wasted
     sys.exit(status)
 
@@ -55,9 +55,13 @@ def dispatch(arguments: Sequence[str]) -> int:
         command, bound, _ = build_app().parse_args(arguments, print_error=False, exit_on_error=False)
         return command(*bound.args, **bound.kwargs) or 0
     except (CycloptsError, InputError) as error:
-        message = "".join(char if char.isprintable() else " " for char in str(error))
-        print(f"lactea: error: {message}", file=sys.stderr)
-        return BAD_INPUT
+        return _refuse(error)
+
+
+def _refuse(error: Exception) -> int:
+    message = "".join(char if char.isprintable() else " " for char in str(error))
+    print(f"lactea: error: {message}", file=sys.stderr)
+    return BAD_INPUT
 
 
 def build_app() -> App:

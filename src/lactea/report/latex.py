@@ -25,6 +25,10 @@ _SYMBOLS = {
     "∞": r"$\infty$",
     "☉": r"$_\odot$",
     "⊙": r"$_\odot$",
+    "∝": r"$\propto$",
+    "√": r"$\surd$",
+    "′": "$'$",
+    "″": "$''$",
     "…": r"\dots{}",
 }
 _GREEK = re.compile(r"GREEK (SMALL|CAPITAL) LETTER (\w+)")
@@ -39,7 +43,7 @@ def tables(record: Record) -> str:
 
 def escape(text: str) -> str:
     """Text that LaTeX prints as it stands."""
-    return "".join(map(_character, printable(text)))
+    return "".join(map(_character, unicodedata.normalize("NFC", printable(text))))
 
 
 def _character(char: str) -> str:
@@ -53,7 +57,8 @@ def _character(char: str) -> str:
     if script := re.fullmatch(r"<(super|sub)> (\w+)", unicodedata.decomposition(char)):
         inner = _character(chr(int(script[2], 16)))
         return f"\\text{script[1]}script{{{inner}}}"
-    return char
+    is_symbol = char > "ÿ" and unicodedata.category(char).startswith("S")
+    return f"(U+{ord(char):04X})" if is_symbol else char  # an unknown symbol would stop pdflatex
 
 
 def _cell(cell: Cell) -> str:
