@@ -43,6 +43,8 @@ def read(tmp_path):
         ("R_kpc,v\n1,2\n\n0,3\n", "row 2 (line 4), column 'R_kpc': must be above zero"),
         ("R_kpc,v\n1,\n", "row 1 (line 2), column 'v': the cell is empty"),
         ("source,R_kpc,v\nA,n/a,n/a\nB,1,2\n", "row 1 (line 2), column 'R_kpc': the cell is empty"),
+        ("R_kpc,v\n1,2\n#DIV/0!,3\n", "row 2 (line 3), column 'R_kpc': '#DIV/0!' is not a number"),
+        ("R_kpc|v\n1|2\n|3\n", "row 2 (line 3), column 'R_kpc': the cell is empty"),
         ("R_kpc,v\n1,inf\n", "the number is infinite"),
         ("R_kpc,v\n1,<2\n", "'<2' is not a number"),
         ("R_kpc,v\n1,2 kpc\n1,3 s\n", "convert the column to one"),

@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from astropy import units as u
+from astropy.coordinates import SkyCoord
 from astropy.table import MaskedColumn, QTable, Table
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lactea import InputError
 from lactea.io.tables import KEEP, TEXT, Column, read_table
 
 COLUMNS = [
@@ -60,7 +62,7 @@ TEXTS = {
     "latex": "\\hline\nR (kpc) & v (km/s) \\\\\n8.2 & $-1230.5 \\pm 1.5$ \\\\\n10.125 & $229\\pm0.25$ \\\\\n",
     "vizier": "#Title: x\n\nR\tv\te_v\nkpc\tkm/s\tkm/s\n---\t---\t---\n8.2\t-1230.5\t1.5\n10.125\t229\t.25\n",
     "pandas index": ",R_kpc,v_km_s,v_err\n0,8.2,-1230.5,1.5\n1,10.125,229,0.25\n",
-    "machine-readable": MRT + MRT_ROWS,
+    "machine-readable": MRT + MRT_ROWS + "  \n\n",
     "commented machine-readable": "".join(f"#{line}\n" for line in MRT.splitlines()) + MRT_ROWS,
 }
 
@@ -140,6 +142,28 @@ def test_sexagesimal_angles(ra, dec):
     np.testing.assert_allclose([rows["ra"][0], rows["dec"][0]], [277.65, -0.51])
 
 
+@pytest.mark.parametrize(
+    "table",
+    [
+        {"RA (J2000)": ["18:30:36"], "Dec (J2000)": ["-00:30:36"]},
+        {"R.A. (hh:mm:ss)": ["18:30:36"], "Decl. (° ' \")": ["-00 30 36"]},
+        {"RA [h]": [18.51], "Dec [°]": [-0.51]},
+        Table({"position": SkyCoord([277.65], [-0.51], unit="deg")}),
+        SkyCoord(277.65, -0.51, unit="deg").galactic,
+    ],
+)
+def test_ways_to_give_a_position(table):
+    rows = read_table(table, [Column("ra", "deg", angle="ra"), Column("dec", "deg", angle="latitude")])
+    np.testing.assert_allclose([rows["ra"][0], rows["dec"][0]], [277.65, -0.51])
+
+
+def test_a_logarithm_is_not_mistaken_for_its_argument():
+    table = QTable({"mass": [10.0] * u.dex(u.Msun), "g": [17.0] * u.ABmag})
+    assert read_table(table, [Column("g", "mag")])["g"][0] == 17
+    with pytest.raises(InputError, match="cannot be converted to Msun"):
+        read_table(table, [Column("mass", "Msun")])
+
+
 def test_longitudes_in_either_range():
     rows = read_table({"GLON": [350, -10, 180, -180, 360]}, [Column("l", "rad", angle="longitude")])
     np.testing.assert_allclose(np.degrees(rows["l"]), [-10, -10, 180, 180, 0], atol=1e-12)
@@ -163,6 +187,9 @@ def test_asymmetric_errors_in_one_cell():
         ("x (km/s/Mpc)", "km / (s Mpc)"),
         ("x [M_sun/yr]", "Msun / yr"),
         ("x [km s-1]", "km / s"),
+        ("X [KM/S/KPC]", "km / (s kpc)"),
+        ("x_mJy", "mJy"),
+        ("x_mjy_sr", "MJy / sr"),
         ("x_G", ""),
     ],
 )

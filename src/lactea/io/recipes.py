@@ -84,7 +84,7 @@ def read_recipe(source: RecipeSource, kind: str = "model", *, base: Path | None 
     else:
         path = (base or Path()) / Path(source).expanduser()
         file = _parse(path, str(path), kind)
-    if (version := file.data.get("format", FORMAT)) != FORMAT:
+    if str(version := file.data.get("format", FORMAT)) != str(FORMAT):
         raise file.error("format", f"this version of lactea reads format {FORMAT}, not {version!r}")
     if (found := file.data.get("kind", "model")) != kind:
         raise file.error("kind", f'this command needs a recipe with kind = "{kind}", not {found!r}')
@@ -94,8 +94,8 @@ def read_recipe(source: RecipeSource, kind: str = "model", *, base: Path | None 
 def _parse(path: Path, label: str, kind: str) -> RecipeFile:
     names = [name for name, entry in builtin.recipes().items() if entry.kind == kind]
     text = decode(read_bytes(path, limit=MAX_BYTES, built_in=names), label)
-    try:
-        return RecipeFile(label, path.parent, tomllib.loads(text))
+    try:  # text copied from a web page has no-break spaces, which nobody can see to fix
+        return RecipeFile(label, path.parent, tomllib.loads(text.replace("\u00a0", " ")))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{label}: not valid TOML: {error}") from None
 

@@ -72,13 +72,15 @@ def _table(table: Table, warning: str) -> str:
     alignment = "".join("r" if is_numeric(table, i) else "l" for i in range(len(table.columns)))
     heading, *rows = (" & ".join(map(_cell, row)) + r" \\" for row in (table.columns, *table.rows))
     caption = " ".join(filter(None, [table.title.rstrip(".") + ".", table.note, warning]))
+    is_wide = len(table.columns) > 5
+    environment = "table*" if is_wide else "table"
     lines = [
-        r"\begin{table}",
-        r"\centering" + (r"\scriptsize\setlength{\tabcolsep}{3pt}" if len(table.columns) > 5 else ""),
+        rf"\begin{{{environment}}}",
+        r"\centering" + (r"\scriptsize\setlength{\tabcolsep}{3pt}" if is_wide else ""),
         rf"\caption{{{escape(caption)}}}",
         rf"\begin{{tabular}}{{{alignment}}}",
         *(r"\hline", heading, r"\hline", *rows, r"\hline"),
         r"\end{tabular}",
-        r"\end{table}",
+        rf"\end{{{environment}}}",
     ]
     return "\n".join(lines) + "\n"

@@ -18,6 +18,11 @@ TEXT = "<text>"
 """As a Column's unit: the cells are text."""
 
 
+# What headings such as "RA (J2000)", "Dec (d:m:s)" and "RA [h]" hold in place of an angle's unit.
+_NOTATION = re.compile(r"""["']?(J?2000(\.0)?|ICRS|[hd°]+[: ]?[m'′]+[: ]?[s."″]+)["']?""", re.IGNORECASE)
+_HOURS = re.compile(r"^(h|hr|hours?)$")
+
+
 @dataclass(frozen=True)
 class Column:
     """A column that an analysis wants.
@@ -121,7 +126,7 @@ def find_heading(names: Sequence[str], headings: Sequence[str], label: str) -> s
 
 
 def _simplified(name: str) -> str:
-    return re.sub(r"[\s_.-]+", "", name).casefold()
+    return re.sub(r"[\s_.#-]+", "", name).casefold()
 
 
 def _names(column: Column) -> list[str]:
@@ -165,6 +170,8 @@ def _convert(column: Column, heading: str, given: str | None, parent: Match | No
     if column.unit == TEXT:
         return Match(heading, TEXT, TEXT)
     wanted = parent.unit if parent else column.unit
+    if column.angle and given:
+        given = "deg" if _NOTATION.fullmatch(given) else _HOURS.sub("hourangle", given)
     if given is None:
         given = parent.given_unit if parent else _assumed_unit(column)
     if given is None:

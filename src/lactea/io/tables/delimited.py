@@ -67,6 +67,6 @@ def _check_commented_rows(lines: Sequence[str], layout: Layout, table: RawTable,
             if len(cells) != len(table.cells) or not has_number(cells):
                 continue
             place = f"{table.label}, line {after + index + 1}"
-            if re.match(r"#(\d|N/A)", lines[index]) and not has_number(first_column[:20]):
+            if re.match(r"#\d", lines[index]) and not has_number(first_column[:20]):
                 raise InputError(f"{place}: a row or a comment? Quote its first cell, or put a space after #")
             log.info("%s: skipped, as it starts with #", place)

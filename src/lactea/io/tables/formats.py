@@ -60,8 +60,8 @@ def column_names(table: Any) -> list[Any]:
 def from_memory(table: Any, label: str) -> RawTable:
     """An astropy table, a pandas DataFrame, a structured array, or a dict of arrays or quantities."""
     raw = RawTable(label)
-    for name in column_names(table):
-        column = _one_quantity(table[name], f"{label}, column '{name}'")
+    for name, given in _columns(table).items():
+        column = _one_quantity(given, f"{label}, column '{name}'")
         unit = getattr(column, "unit", None)
         cells = _plain(column)
         if raw.cells and len(cells) != len(raw):
@@ -69,6 +69,17 @@ def from_memory(table: Any, label: str) -> RawTable:
         raw.add(str(name), cells, None if unit is None else str(unit))
     check_row_count(len(raw), label)
     return raw
+
+
+def _columns(table: Any) -> dict[Any, Any]:
+    """The columns by name. A SkyCoord, alone or as a column, stands for its ra, dec, l and b."""
+    is_sky = hasattr(table, "transform_to")
+    columns = {"": table} if is_sky else {name: table[name] for name in column_names(table)}
+    for name in [name for name, column in columns.items() if hasattr(column, "transform_to")]:
+        sky = columns.pop(name)
+        icrs, galactic = sky.icrs.spherical, sky.galactic.spherical
+        columns = {"ra": icrs.lon, "dec": icrs.lat, "l": galactic.lon, "b": galactic.lat} | columns
+    return columns
 
 
 def _one_quantity(column: Any, place: str) -> Any:
@@ -134,7 +145,7 @@ def _with_astropy(source: Any, kind: str, label: str, **options: Any) -> RawTabl
     from astropy.table import Table
 
     if kind.startswith("ascii"):
-        options["guess"] = False
+        source, options = [line for line in source if line.strip()], {"guess": False}
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about metadata; units are checked when a column is chosen

@@ -59,7 +59,7 @@ def _layout(lines: Sequence[str], separator: str) -> Layout | None:
     first = next((i for i, (_, cells) in enumerate(rows) if len(cells) > 1 and has_number(cells)), 0)
     preamble = lines[: rows[first][0] - 1]
     if not any(_could_head(cells, width) for _, cells in rows[: first + 1]) and (
-        commented := _commented_layout(preamble, separator, width)
+        commented := _commented_layout(preamble, separator, rows[first][1])
     ):
         return commented
     for index, (number, cells) in enumerate(rows):
@@ -105,17 +105,19 @@ def _is_unclosed(text: str) -> bool:
     return text.count("[") + text.count("(") > text.count("]") + text.count(")")
 
 
-def _commented_layout(preamble: Sequence[str], separator: str, width: int) -> Layout | None:
-    """Headings from the last comment above the rows that has the right number of them."""
+def _commented_layout(preamble: Sequence[str], separator: str, row: Sequence[str]) -> Layout | None:
+    """Headings from the last comment above the rows that has one for each cell of the first `row`."""
     units: Sequence[str] = ()
     for line in reversed([line.strip().lstrip("#").strip() for line in preamble if is_comment(line)]):
         if "\\colhead" in line:
             cells = [_without_latex(cell) for cell in line.split("&")]
         else:
-            cells = [cell.strip() for _, row in split_rows([line], separator) for cell in row]
-        if len(cells) == width and _are_units(cells):
+            cells = [cell.strip() for _, parts in split_rows([line], separator) for cell in parts]
+        if len(cells) == len(row) and _are_units(cells):
             units = _bare_units(cells)
-        elif len(headings := _joined(cells, separator)) == width and not has_number(headings):
+        elif (
+            (headings := _joined(cells, separator)) and fits(row, len(headings)) and not has_number(headings)
+        ):
             return Layout(separator, headings, units, len(preamble))
     return None
 

@@ -9,7 +9,8 @@ ALIGNED = "  "
 
 _RULE_CHARACTERS = "-=+|:,; \t"
 _NUMERIC = re.compile(r"[+\-−–]?\s*[.,]?\d[\d\s.,:eE+\-−–±/()]*( [A-Za-z/]+\d?)?")  # and perhaps a unit
-_NOT_A_ROW = re.compile(r"\s*(#|```|\\[^,;\t&\d]*$)")  # a comment, a Markdown fence, or \hline and its like
+# A comment (but not a spreadsheet's #DIV/0!), a Markdown fence, or \hline and its like.
+_NOT_A_ROW = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|```|\\[^,;\t&\d]*$)")
 
 
 def split_rows(lines: Sequence[str], separator: str, skip: int = 0) -> Iterator[tuple[int, list[str]]]:
@@ -20,7 +21,7 @@ def split_rows(lines: Sequence[str], separator: str, skip: int = 0) -> Iterator[
     elif separator == ALIGNED:
         body, separator = (re.sub(r"\s{2,}", "\t", line.strip()) for line in body), "\t"
     elif separator in "|&":
-        body = (line.strip().removesuffix("\\\\").strip("|") for line in body)
+        body = (re.sub(r"^\|(.*)\|$|\\\\$", r"\1", line.strip()) for line in body)
     reader = csv.reader(body, delimiter=separator, skipinitialspace=True)
     for cells in reader:
         if "".join(cells).strip(_RULE_CHARACTERS):

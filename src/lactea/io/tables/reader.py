@@ -214,9 +214,10 @@ def _read_column(raw: RawTable, column: Column, rows: Rows, mark: str) -> NDArra
 
 
 def _as_text(cells: Cells) -> NDArray[np.str_]:
+    """Labels, with field 12 named alike whether it was stored as 12 or 12.0."""
     if isinstance(cells, np.ndarray) and cells.dtype.kind == "f":
-        cells = ["" if math.isnan(cell) else str(cell).removesuffix(".0") for cell in cells]
-    return np.array([str(cell).strip() for cell in cells], dtype=str)
+        cells = ["" if math.isnan(cell) else str(cell) for cell in cells]
+    return np.array([re.sub(r"^(\d+)\.0$", r"\1", str(cell).strip()) for cell in cells], dtype=str)
 
 
 def _checked(values: Floats, column: Column, match: Match, rows: Rows) -> Floats:

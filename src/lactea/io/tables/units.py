@@ -14,7 +14,8 @@ _SUFFIX_UNITS = {
 } | {"kms": "km/s", "masyr": "mas/yr", "days": "day", "degree": "deg", "degrees": "deg"}
 _SCALE = re.compile(r"1e[+-]?\d+")
 _BRACKETED = re.compile(r"(.+?)[\s_]*(?:\[(.*)\]|\((.*)\))")
-_SPELLINGS = {
+_SPELLINGS = {  # in any letter case
+    **{rf"\b{unit}\b": unit for unit in ("km/s", "kpc", "pc", "deg", "rad", "arcsec", "mas", "mag", "yr")},
     r"M_?\{?(?:_?sun_?|☉|⊙|sol)\}?": "Msun",
     r"°|\bdegrees\b": "deg",
     r"\bkms\b(?![-^])": "km/s",
@@ -50,7 +51,7 @@ def split_unit(heading: str) -> tuple[str, str | None]:
 
 def _power(word: str) -> str | None:
     base = word.rstrip("234")
-    unit = _SUFFIX_UNITS.get(base.lower())
+    unit = base if base in ("mJy", "meV") else _SUFFIX_UNITS.get(base.lower())  # not MJy or MeV
     return unit and unit + word[len(base) :]
 
 
@@ -58,7 +59,7 @@ def parse_unit(text: str) -> Any:
     """The astropy unit for `text`, in its own or CDS notation. Raises ValueError if there is none."""
     from astropy import units
 
-    spelled = _SUFFIX_UNITS.get(text.lower(), text) if text.isupper() else text
+    spelled = text
     for pattern, standard in _SPELLINGS.items():
         spelled = re.sub(pattern, standard, spelled, flags=re.IGNORECASE)
     with warnings.catch_warnings():
@@ -86,6 +87,8 @@ def conversion(given: str, wanted: str) -> float:
     if not wanted and _SCALE.fullmatch(given):
         return float(given)
     unit, target = parse_unit(given), parse_unit(wanted)
+    if hasattr(unit, "function_unit"):  # a logarithm, such as mag(AB), or [Msun] in a CDS table
+        unit = unit.function_unit
     if not unit.is_equivalent(target):
         raise ValueError(f"its unit, {given or 'none'}, cannot be converted to {wanted or 'a pure number'}")
     return float(unit.to(target))
