@@ -2,7 +2,7 @@
 
 import platform
 import sys
-from collections.abc import KeysView
+from collections.abc import Iterator, KeysView
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, Self
 
@@ -40,8 +40,8 @@ class Result(Record):
             raise KeyError(f"no {key!r} in this result; {suggest(str(key), self.values)}")
         return self.values[key]
 
-    def __contains__(self, key: str) -> bool:
-        return key in self.values
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.values)
 
     def keys(self) -> KeysView[str]:
         return self.values.keys()
