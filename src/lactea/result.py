@@ -30,6 +30,11 @@ class Summary:
         low, median, high = np.quantile(values, [0.16, 0.5, 0.84], weights=weights, method="inverted_cdf")
         return cls(float(mean), float(sd), float(median), float(low), float(high), unit)
 
+    @classmethod
+    def normal(cls, mean: float, sd: float, unit: str = "") -> Self:
+        """A value with a Gaussian error."""
+        return cls(mean, sd, mean, mean - 0.9944579 * sd, mean + 0.9944579 * sd, unit)
+
 
 Cell = str | int | float | Summary | None
 

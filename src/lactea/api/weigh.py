@@ -39,7 +39,7 @@ def weigh(
     loaded = load_model(model, draws=0)
     l, measured = rows["l"], rows["v_term_lsr"]
     fit = fit_mass_to_light(loaded.galaxy, np.radians(l), measured, solar_speed=speed, max_sin_l=max_sin_l)
-    ratio = Summary(fit.value, fit.error, fit.value, fit.value - fit.error, fit.value + fit.error)
+    ratio = Summary.normal(fit.value, fit.error)
     factor, count = fit.value / float(loaded.galaxy.mass_to_light), int(fit.fitted.sum())
     headings = ["M/L (Msun per unit of light)", "Over the model's own", "Velocities", "Scatter (km/s)"]
     stored = {"l": (l, "deg"), "measured": (measured, "km/s"), "model": (fit.velocity, "km/s")}
