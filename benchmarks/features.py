@@ -94,6 +94,28 @@ def sky(scale):
     )
 
 
+def noisy_map(scale):
+    pixel = 0.5 / scale**0.5
+    Path("map.fits").write_bytes(lactea.sky("bissantz2002", pixel=pixel, noise=0.076).files["map.fits"])
+    return f"{round(80 / pixel)} x {round(30 / pixel)} pixels"
+
+
+def deproject(scale):
+    return Case(
+        noisy_map(scale), "deproject map.fits --bar-angle 20", "lactea.deproject('map.fits', bar_angle=20)"
+    )
+
+
+def scan(scale):
+    if scale != 1:  # it grows as deproject does
+        return None
+    return Case(
+        f"3 angles, {noisy_map(scale)}",
+        "scan map.fits --angles 15 20 25",
+        "lactea.scan('map.fits', angles=(15, 20, 25))",
+    )
+
+
 def sightlines(scale):
     write_csv("lines.csv", uniform(200 * scale, l_deg=(-10, 10), b_deg=(-7, -2)))
     return f"{200 * scale:,} sight lines"
@@ -134,6 +156,8 @@ FEATURES = {
     "count": count,
     "vertical": vertical,
     "sky": sky,
+    "deproject": deproject,
+    "scan": scan,
     "clump": clump,
     "lens": lens,
     "weigh": weigh,

@@ -75,7 +75,7 @@ def test_mapping_with_units_and_the_echo(read, caplog):
         rows = read("d,tau_s,tau_err_day\n500,2,1\n", mapping={"R": "d:pc", "v": "tau_s"})
     assert (rows["R"][0], rows["v"][0], rows["error"][0]) == (0.5, 2, 86400)
     assert rows.units == {"R": "kpc", "v": "s", "error": "s"}
-    assert "R = d [pc], v = tau_s [s], error = tau_err_day [day]" in caplog.text
+    assert "R = d [pc], v = tau_s, error = tau_err_day" in caplog.text
 
 
 def test_mistaken_mappings_get_suggestions(read):

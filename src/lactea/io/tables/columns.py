@@ -198,9 +198,10 @@ def _assumed_unit(column: Column) -> str | None:
 
 
 def _describe(name: str, match: Match) -> str:
-    is_shown = match.given_unit in ("", TEXT) or match.heading.endswith((")", "]"))
-    unit = "" if is_shown else f" [{match.given_unit}]"
-    return f"{name}{unit}" if name == match.heading else f"{name} = {match.heading}{unit}"
+    """The heading, with its role and unit where it does not already spell them out."""
+    stem, unit = split_unit(match.heading)
+    role = "" if name in (stem, match.heading) else f"{name} = "
+    return role + match.heading + ("" if match.given_unit in ("", TEXT, unit) else f" [{match.given_unit}]")
 
 
 def _listed(headings: Iterable[str], most: int = 20) -> str:
