@@ -28,6 +28,12 @@ def figures(record: Record) -> Iterator[Plot]:
         yield _clump(clump)
 
 
+def portraits(pixels: Arrays, cuts: Arrays, bar_angle: float) -> tuple[Plot, Plot, Plot]:
+    """The map, its asymmetry and the density: what any deprojected model can show."""
+    sky = _Sky(pixels)
+    return _brightness(sky, pixels), _asymmetry(sky, pixels), _cuts(cuts, bar_angle)
+
+
 class _Sky:
     """Shows a list of pixels as an image that is symmetric in longitude."""
 
