@@ -14,7 +14,7 @@ from lactea.inference.proposal import StudentMixture
 from lactea.result import Floats
 from lactea.vertical.model import Problem, Values
 
-_CHUNK = 24_000
+_CHUNK = 12_000
 """Points x nodes evaluated at once, so that the temporary arrays stay in the processor's cache."""
 
 

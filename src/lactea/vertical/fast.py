@@ -8,17 +8,14 @@ import numpy as np
 
 from lactea.inference.proposal import StudentMixture
 from lactea.inference.weights import PARETO_LIMIT, next_power, normalise, pareto_k
-from lactea.vertical.modes import Peaks
-from lactea.vertical.sample import Posterior, Sample, guard
-
-RIVAL_DROP = 14.0
-"""A peak this far below the best, in log likelihood, holds no mass that matters, even if it is broad."""
+from lactea.vertical.modes import RIVAL_DROP, Peaks
+from lactea.vertical.sample import Posterior, Sample, guard, improve
 
 ROUGH = 0.05
 """With a tolerance above this, a sample from the first, single component is good enough."""
 
 _BATCH = 1500
-_ROUNDS = 5
+_ROUNDS = 6
 
 
 def integrate_fast(peaks: Peaks, rng: np.random.Generator, tolerance: float) -> Posterior | None:
@@ -27,18 +24,22 @@ def integrate_fast(peaks: Peaks, rng: np.random.Generator, tolerance: float) -> 
     proposal = _settle(peaks, rng)
     if proposal is None:
         return None
+    lessons = []
     for turn in range(_ROUNDS):
-        sample = Sample.draw(peaks.chart, guard(proposal), rng, _BATCH // 2 if tolerance > ROUGH else _BATCH)
+        sample = Sample.draw(
+            peaks.chart, guard(proposal), rng, 500 if tolerance > ROUGH else _BATCH * max(turn, 1)
+        )
         # Drawing more is cheaper than adapting again, unless very many are needed.
-        if (turn or tolerance > ROUGH) and sample.size_for(tolerance) < (2 + 2 * turn) * _BATCH:
-            sample = sample.extend(rng, tolerance, 12 * _BATCH)
+        if (turn or tolerance > ROUGH) and sample.size_for(tolerance) < (2 + 4 * turn) * _BATCH:
+            sample = sample.extend(rng, tolerance, (4 + 6 * turn) * _BATCH)
             if _is_sound(sample, tolerance):
                 return None if _has_rival(peaks, sample) else sample.posterior(peaks, rng, "fast")
-        log_weights = sample.log_weights * next_power(sample.log_weights, 0.1)
-        if len(proposal.shares) == 1:
-            proposal = StudentMixture.fit(sample.points, log_weights, rng, components=4, steps=6)
+        if turn:
+            lessons.append(sample.lesson())
+            proposal = improve(proposal, lessons, rng)
         else:
-            proposal = proposal.refit(sample.points, log_weights)
+            log_weights = sample.log_weights * next_power(sample.log_weights, 0.1)
+            proposal = StudentMixture.fit(sample.points, log_weights, rng, components=4, steps=6)
     return None
 
 

@@ -4,7 +4,6 @@ import zlib
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from lactea.vertical import sensitivity
 from lactea.vertical.fast import integrate_fast
 from lactea.vertical.likelihood import Noise
 from lactea.vertical.model import Model, Problem, add_discs, unit_of
-from lactea.vertical.modes import find_peaks
+from lactea.vertical.modes import Peaks, find_peaks
 from lactea.vertical.priors import Priors
 from lactea.vertical.safe import integrate_safely
 from lactea.vertical.sample import Posterior
@@ -78,9 +77,8 @@ class Fit:
         return (self.chi2 / freedom) ** (1 / 3) > 1 - 2 / (9 * freedom) + 3 * (2 / (9 * freedom)) ** 0.5
 
 
-def integrate(problem: Problem, rng: np.random.Generator, tolerance: float = TOLERANCE) -> Posterior:
+def integrate(peaks: Peaks, rng: np.random.Generator, tolerance: float = TOLERANCE) -> Posterior:
     """The evidence and posterior: by the fast method if that can be trusted, or else by the safe one."""
-    peaks = find_peaks(problem, rng)
     return integrate_fast(peaks, rng, tolerance) or integrate_safely(peaks, rng, tolerance)
 
 
@@ -88,9 +86,13 @@ def fit_model(settings: Settings, field: str, slices: Slices, model: Model) -> F
     """Its random numbers depend on the seed, the field and the model, not on what else is fitted or where."""
     rng = np.random.default_rng([settings.seed, zlib.crc32(f"{field} {model}".encode())])
     problem = settings.problem(model, slices)
+    peaks = find_peaks(problem, rng)
+
+    def refit(varied: Problem) -> Posterior:
+        return integrate(find_peaks(varied, rng, like=peaks), rng, WORST_ERROR)
+
     try:
-        posterior = integrate(problem, rng)
-        refit = partial(integrate, rng=rng, tolerance=WORST_ERROR)
+        posterior = integrate(peaks, rng)
         varied = sensitivity.evidences(problem, posterior, refit) if settings.sensitivity else {}
     except FloatingPointError:
         raise InputError(

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lactea.inference.proposal import StudentMixture
 from lactea.inference.weights import normalise
@@ -12,6 +13,8 @@ from lactea.vertical.model import Problem
 
 STARTS = 12
 MOST_STEPS = 30
+RIVAL_DROP = 14.0
+"""A peak this far below the best, in log likelihood, holds no mass that matters, even if it is broad."""
 SECOND_DISC_GAIN = 6.0
 """A second disc that raises the best log likelihood by less than this has not been detected."""
 
@@ -36,11 +39,18 @@ class Peaks:
     proposal: StudentMixture
 
 
-def find_peaks(problem: Problem, rng: np.random.Generator) -> Peaks:
+def find_peaks(problem: Problem, rng: np.random.Generator, like: Peaks | None = None) -> Peaks:
+    """`like` are the peaks of the same model and counts under other priors.
+
+    If they leave no doubt about the second disc, the climbs start from the best of them.
+    """
+    known = like if like and like.second_disc_gain > 5 * RIVAL_DROP else None
     with np.errstate(all="ignore"):  # A wild step overflows, and is refused.
         smoothed = np.convolve(np.pad(problem.counts, 1, "edge"), np.full(3, 1 / 3), "valid")
         chart = RidgeChart(problem, Sketch(smoothed + 0.5))
-        points = _climb(chart, _starts(chart, rng, STARTS))
+        points = _climb(
+            chart, np.clip(known.points[:2], *chart.limits) if known else _starts(chart, rng, STARTS)
+        )
         heights, scatters, chances = _log_likelihoods(chart, points)
         expected = chart.best_mean(points[[heights.argmax()]])[0] + 0.5
         # Weights taken from the counts themselves, with no scatter, serve only if the model fits well.
@@ -50,14 +60,14 @@ def find_peaks(problem: Problem, rng: np.random.Generator) -> Peaks:
             heights, scatters, chances = _log_likelihoods(chart, points)
         order = np.argsort(-heights)
         proposal = _approximate(chart, points[order[0]], scatters, chances)
-        single = _single_disc_height(chart, rng) if problem.model.discs == 2 else -np.inf
-    return Peaks(
-        chart, points[order], heights.max() - heights[order], float(heights.max() - single), chances, proposal
-    )
+        gain = known.second_disc_gain if known else float(heights.max() - _single_disc_height(chart, rng))
+    return Peaks(chart, points[order], heights.max() - heights[order], gain, chances, proposal)
 
 
 def _single_disc_height(chart: RidgeChart, rng: np.random.Generator) -> float:
     problem = chart.problem
+    if problem.model.discs == 1:
+        return -np.inf
     # Either disc may be the one that remains.
     low, high = (
         min(problem.priors[k].low for k in ("H1", "H2")),
@@ -104,12 +114,15 @@ def _room(chart: RidgeChart, points: Floats) -> Floats:
 
 
 def _climb(chart: RidgeChart, points: Floats) -> Floats:
-    """Levenberg-Marquardt within the prior's walls, with the amplitudes solved at each step."""
+    """Levenberg-Marquardt within the prior's walls, with the amplitudes solved at each step.
+
+    Climbs that join a better one are dropped.
+    """
     low, high = chart.limits
     points, identity = points.copy(), np.eye(len(low))
     misfit, gradient, hessian = _linearise(chart, points)
     damping = np.clip(np.abs(gradient * _room(chart, points)).sum(axis=1), 1.0, 1e12)
-    rows = np.arange(len(points))
+    rows, merged = np.arange(len(points)), np.zeros(len(points), bool)
     for _ in range(MOST_STEPS):
         here, slope = points[rows], gradient[rows]
         loose = ~(((here <= low) & (slope > 0)) | ((here >= high) & (slope < 0)))
@@ -122,12 +135,23 @@ def _climb(chart: RidgeChart, points: Floats) -> Floats:
         moved = rows[better]
         points[moved], misfit[moved] = trial[better], new_misfit[better]
         gradient[moved], hessian[moved] = new_gradient[better], new_hessian[better]
-        # A climb may stop early if, at this rate, it would stay far below the best.
-        settled = (np.abs(gain) < 0.03 + (misfit[rows] - misfit.min()) / 100) & (damping[rows] < 30)
-        damping[rows] = np.maximum(damping[rows] * np.where(better, 0.1, 20.0), 0.1)
-        if not len(rows := rows[~settled]):
+        # A climb ends at a peak, or when at this rate it would never rival the best.
+        behind = misfit[rows] - misfit.min() - RIVAL_DROP
+        settled = (np.abs(gain) < 0.03 + behind.clip(0) / 20) & (damping[rows] < 100)
+        merged[rows] = _follows_another(points, misfit, hessian)[rows]
+        damping[rows] = np.maximum(damping[rows] * np.where(better, 0.12, 12.0), 0.3)
+        if not len(rows := rows[~(settled | merged[rows])]):
             break
-    return points
+    return points[~merged]
+
+
+def _follows_another(points: Floats, misfit: Floats, hessian: Floats) -> NDArray[np.bool_]:
+    """Whether each point is within the bowl of a better one: near it, and about as far down as expected."""
+    offsets = points[None] - points[:, None]
+    expected = 0.5 * np.vecdot(offsets @ hessian, offsets)
+    drops = misfit[None] - misfit[:, None]
+    near = (np.abs(offsets) < 0.3 * np.abs(points[:, None]) + 0.02).all(axis=2)
+    return (near & (drops > 0) & (expected < 4 * drops + 1)).any(axis=0)
 
 
 def _log_likelihoods(chart: RidgeChart, points: Floats) -> tuple[Floats, Floats, Floats]:

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from lactea.inference.proposal import StudentMixture
-from lactea.inference.weights import effective_size, ln_evidence, resample
+from lactea.inference.weights import effective_size, ln_evidence, normalise, resample
 from lactea.result import Floats
 from lactea.vertical.charts import Chart
 from lactea.vertical.modes import Peaks
@@ -25,6 +25,15 @@ class Posterior:
     method: str
     calls: int
     second_disc_gain: float
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """Points to fit a mixture to, and their log posterior. The weights sum to their effective number."""
+
+    points: Floats
+    log_density: Floats
+    weights: Floats
 
 
 @dataclass(frozen=True)
@@ -63,6 +72,13 @@ class Sample:
             sample = type(self)(self.chart, self.proposal, points, log_weights, values)
         return sample
 
+    def lesson(self) -> Lesson:
+        """Weights are truncated (Ionides 2008), so that one lucky draw cannot take over the mixture."""
+        cap = ln_evidence(self.log_weights)[0] + np.log(len(self.points)) / 2
+        capped = np.minimum(self.log_weights, cap)
+        log_density = self.log_weights + self.proposal.log_density(self.points)
+        return Lesson(self.points, log_density, normalise(capped) * effective_size(capped))
+
     def posterior(
         self, peaks: Peaks, rng: np.random.Generator, method: str, unseen: float = 0.0
     ) -> Posterior:
@@ -88,3 +104,17 @@ def guard(proposal: StudentMixture) -> StudentMixture:
     offsets = proposal.centres - centre
     scale = np.tensordot(proposal.shares, proposal.scales, 1) + offsets.T * proposal.shares @ offsets
     return proposal.blend(StudentMixture.around(centre, 3 * scale), 0.08)
+
+
+def improve(proposal: StudentMixture, lessons: list[Lesson], rng: np.random.Generator) -> StudentMixture:
+    """Add components where the mixture is thinnest, and refit with extra weight on such places."""
+    weights = np.concatenate([lesson.weights for lesson in lessons])
+    rows, repeats = np.unique(
+        resample(np.log(weights + 1e-300), len(lessons[-1].points), rng), return_counts=True
+    )
+    points = np.concatenate([lesson.points for lesson in lessons])[rows]
+    log_density = np.concatenate([lesson.log_density for lesson in lessons])[rows]
+    shortfall = log_density - guard(proposal).log_density(points)
+    shortfall = np.clip(shortfall - np.median(shortfall), -3, 4)
+    seeds = np.unique(resample(np.log(repeats) + 1.5 * shortfall, 5, rng))
+    return proposal.grow(points[seeds], 0.1).refit(points, np.log(repeats) + shortfall / 2)
