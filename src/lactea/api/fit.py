@@ -56,11 +56,12 @@ def fit(
         raise opened.file.error("", str(error)) from None
     log.info("Checking the fit against the data")
     checks, curves = examine(problem, found.draws.flat, check_rng)
+    parts = describe(assembled, found, checks, curves, pulls)
+    parts["arrays"] |= feeds.embedded(opened.deprojections)
     return Result(
         kind="fit",
         title=f"Mass model {opened.file.label}",
-        **describe(assembled, found, checks, curves, pulls),
-        files=feeds.embed(opened.deprojections),
+        **parts,
         recipe=_stored_recipe(opened),
         seed=seed,
         sources=assembled.sources,

@@ -1,7 +1,6 @@
 """A finished mass fit as values, tables and stored arrays."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import astuple
 from typing import Any
 
 import numpy as np
@@ -13,22 +12,11 @@ from lactea.mass.constraints import Gaussian
 from lactea.mass.fit import Fit
 from lactea.mass.parameters import Free, free_in
 from lactea.mass.tension import Tension
+from lactea.report.units import familiar, in_familiar_unit
 from lactea.result import Cell, Floats, Summary, Table, Variable
 from lactea.sky.dataset import Measurements
 
 HEADLINES = ("circular_speed", "stellar_mass", "local_dark_matter_density", "virial_mass")
-
-_FAMILIAR_UNITS = {
-    "Msun/kpc2": (1e-6, "Msun/pc2"),
-    "Msun/kpc3": (1e-9, "Msun/pc3"),
-    "Msun": (1e-9, "1e9 Msun"),
-}
-
-
-def familiar(summary: Summary) -> tuple[Summary, float]:
-    """A summary in the unit that papers print, and the factor that took it there."""
-    factor, unit = _FAMILIAR_UNITS.get(summary.unit, (1.0, summary.unit))
-    return Summary(*(factor * number for number in astuple(summary)[:-1]), unit), factor  # type: ignore[call-arg]
 
 
 def describe(
@@ -84,9 +72,14 @@ def _tension_values(pull: Tension, units: Mapping[str, str]) -> dict[str, Any]:
 
 def _tables(values: Mapping[str, Any], checks: Mapping[str, Check], assembled: Assembled) -> Iterator[Table]:
     def rows(summaries: Mapping[str, Summary]) -> list[list[Cell]]:
-        shown = {name: familiar(summary) for name, summary in summaries.items()}
         return [
-            [name, it, factor * values["best_fit"][name], it.unit] for name, (it, factor) in shown.items()
+            [
+                name,
+                in_familiar_unit(it),
+                familiar(it.unit)[0] * values["best_fit"][name],
+                familiar(it.unit)[1],
+            ]
+            for name, it in summaries.items()
         ]
 
     columns, parameters = ("Name", "Posterior", "Best fit", "Unit"), values["parameters"]
@@ -138,13 +131,13 @@ def _suspect_table(checks: Mapping[str, Check], assembled: Assembled) -> Table:
 
 def _tension_table(values: Mapping[str, Any]) -> Table:
     everything = {
-        name: familiar(values["derived"][name])[0] for name in HEADLINES if name in values["derived"]
+        name: in_familiar_unit(values["derived"][name]) for name in HEADLINES if name in values["derived"]
     }
     rows: list[list[Cell]] = [
         [
             name if pull["converged"] else f"{name} (not converged)",
             pull["sigma"] and round(pull["sigma"], 1),
-            *(familiar(summary)[0] for summary in pull["without"].values()),
+            *map(in_familiar_unit, pull["without"].values()),
         ]
         for name, pull in values["tension"].items()
     ]

@@ -62,8 +62,10 @@ def load_model(source: ModelSource, *, draws: int = DEFAULT_DRAWS) -> Model:
         return Model("a Galaxy built in Python", source)
     record = _record(source)
     if record is not None and record.kind in feeds.DEPROJECTIONS:
+        from lactea.api.deprojected import galaxies
+
         return load_model(
-            Model(record.title, *feeds.galaxies(record), record.sources, record.citations), draws=draws
+            Model(record.title, *galaxies(record), record.sources, record.citations), draws=draws
         )
     opened = open_recipe(record or source)
     best, posterior = ({}, _built_in_draws(source, opened)) if record is None else _fitted(record)
@@ -91,8 +93,8 @@ def open_recipe(source: ModelSource) -> Opened:
         file = read_recipe(source)  # type: ignore[arg-type]
     recipe = file.validate(ModelRecipe)
     deprojections = feeds.find_deprojections(file, recipe, record)
-    bulges = {name: feeds.bulge(file, recipe, name, found) for name, found in deprojections.items()}
-    return Opened(file, recipe, read_blueprint(file, recipe, bulges), deprojections)
+    blueprint = read_blueprint(file, recipe, feeds.bulges(file, recipe, deprojections))
+    return Opened(file, recipe, feeds.facing_the_bar(file, recipe, blueprint, deprojections), deprojections)
 
 
 def _record(source: ModelSource) -> Record | None:

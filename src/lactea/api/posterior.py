@@ -38,7 +38,7 @@ class LogPosterior:
             parameters = jax.numpy.asarray(parameters)
         self._check(parameters.shape)
         value = self._problem.log_posterior(parameters)
-        return value if isinstance(value, jax.core.Tracer) else float(value)
+        return value if isinstance(value, jax.core.Tracer) else np.asarray(value).item()
 
     def many(self, rows: Any) -> Floats:
         """The same for rows of parameters, on every core: for emcee's `vectorize=True`."""

@@ -1,4 +1,7 @@
-"""Smooth functions of radius, held as Chebyshev series in ln R."""
+"""Smooth functions of radius, held as Chebyshev series in R^(1/8).
+
+That spaces the nodes almost as ln R would, and square roots vectorise where logarithms do not.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,12 +29,13 @@ class RadialGrid:
 
     @cached_property
     def radii(self) -> Floats:
-        return self.inner * (self.outer / self.inner) ** ((1 + np.cos(self._angles)) / 2)
+        low, high = self.inner ** (1 / 8), self.outer ** (1 / 8)
+        return (low + (high - low) * (1 + np.cos(self._angles)) / 2) ** 8
 
     def series(self, values: Array) -> Array:
         """The coefficients of the function that takes `values` at `radii`."""
         orders = np.arange(len(self._angles))[:, None]
-        return jnp.asarray(np.where(orders, 2, 1) * np.cos(orders * self._angles) / len(orders)) @ values
+        return jnp.matmul(np.where(orders, 2, 1) * np.cos(orders * self._angles) / len(orders), values)
 
     def evaluate(self, series: Array, R: ArrayLike) -> Array:
         """The function at R, held constant beyond the grid's ends."""
@@ -47,4 +51,6 @@ class RadialGrid:
         return jnp.sum(series * jnp.cos(np.arange(len(series)) * jnp.arccos(self._place(R))))
 
     def _place(self, R: ArrayLike) -> Array:
-        return jnp.clip(2 * jnp.log(jnp.asarray(R) / self.inner) / np.log(self.outer / self.inner) - 1, -1, 1)
+        low, high = self.inner ** (1 / 8), self.outer ** (1 / 8)
+        root = jnp.sqrt(jnp.sqrt(jnp.sqrt(jnp.clip(R, self.inner, self.outer))))
+        return (root - (low + high) / 2) * ((2 - 1e-14) / (high - low))

@@ -1,12 +1,14 @@
-"""Adaptive importance sampling: independent draws and the evidence from a fitted Student-t mixture."""
+"""Adaptive importance sampling: independent draws and the evidence from a fitted proposal."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from lactea.inference.draws import Draws
 from lactea.inference.proposal import StudentMixture
 from lactea.inference.smc import LogDensity
+from lactea.inference.warp import Warp
 from lactea.inference.weights import (
     PARETO_LIMIT,
     effective_size,
@@ -26,53 +28,66 @@ LOWEST_EFFICIENCY = 0.01
 
 def degrees_of_freedom(dimensions: int) -> float:
     """Tails heavy enough to be safe, but not so heavy that many dimensions multiply the waste."""
-    return 5.0 + dimensions / 2
+    return 1 + max(4, 0.6 * dimensions)
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A mixture in straightened coordinates."""
+
+    warp: Warp
+    mixture: StudentMixture
+
+    def sample(self, rng: np.random.Generator, size: int) -> Floats:
+        return self.warp.bend(self.mixture.sample(rng, size))
+
+    def log_density(self, points: Floats) -> Floats:
+        return self.mixture.log_density(self.warp.straighten(points)) - self.warp.log_jacobian
 
 
 def adapt(
-    log_target: LogDensity, proposal: StudentMixture, rng: np.random.Generator, rounds: int = 10
-) -> StudentMixture:
-    """Refit the proposal to its own weighted draws until it stops improving.
+    log_target: LogDensity, first: StudentMixture, rng: np.random.Generator, rounds: int = 14
+) -> Proposal:
+    """Refit a proposal to its own weighted draws until it stops improving.
 
-    Recent rounds are pooled, weighted against the average of their proposals (Cornuet et al. 2012), and
-    the weights are flattened for as long as too few of them count.
+    Recent rounds are pooled, and their weights are flattened for as long as too few of them count.
     """
-    dimensions = proposal.centres.shape[1]
-    size = 800 + 100 * dimensions
-    recent: list[tuple[StudentMixture, Floats, Floats]] = []
-    best = 0.0
+    dimensions = first.centres.shape[1]
+    proposal, size = Proposal(Warp.identity(dimensions), first), 1200 + 80 * dimensions
+    recent: list[tuple[Floats, Floats]] = []
+    efficiencies: list[float] = []
     for done in range(rounds):
         fresh = proposal.sample(rng, size)
-        recent = [*recent[-3:], (proposal, fresh, log_target(fresh))]
-        efficiency = effective_size(recent[-1][2] - proposal.log_density(fresh)) / size
-        log.debug("adaptation round %d: %.0f%% efficient", done + 1, 100 * efficiency)
-        if efficiency == 0:
+        log_weights = log_target(fresh) - proposal.log_density(fresh)
+        if not np.isfinite(log_weights).any():
             break
-        proposals, batches, heights = zip(*recent, strict=True)
-        points = np.concatenate(batches)
-        pooled = log_sum_exp(np.array([each.log_density(points) for each in proposals]), axis=0)
-        log_weights = np.concatenate(heights) - pooled
-        log_weights *= next_power(log_weights, min(0.3, 15 * dimensions / len(points)))
-        count = min(5, int(effective_size(log_weights) / (20 + 3 * dimensions**2)))
-        if count > len(proposal.shares):
-            proposal = StudentMixture.fit(points, log_weights, rng, components=count, dof=proposal.dof)
-        else:
-            proposal = proposal.refit(points, log_weights)
-        if efficiency > 0.6 or (done >= 2 and 0.1 < efficiency < 1.15 * best):
+        efficiencies.append(effective_size(log_weights) / size)
+        log.debug("adaptation round %d: %.0f%% efficient", done + 1, 100 * efficiencies[-1])
+        log_weights *= next_power(log_weights, 0.1)
+        # Each round counts in proportion to its effective size.
+        log_weights += np.log(effective_size(log_weights)) - log_sum_exp(log_weights)
+        recent = [*recent[-3:], (fresh, log_weights)]
+        points, pooled = map(np.concatenate, zip(*recent, strict=True))
+        warp = Warp.fit(points, pooled)
+        count = int(np.clip(effective_size(pooled) / (50 + 2 * dimensions**2), len(first.shares), 5))
+        mixture = StudentMixture.fit(warp.straighten(points), pooled, rng, components=count, dof=first.dof)
+        proposal = Proposal(warp, mixture)
+        settled = done >= 3 and 0.15 < efficiencies[-1] < 1.15 * max(efficiencies[:-1])
+        if settled or efficiencies[-1] > 0.7:
             break
-        best = max(best, efficiency)
-    return proposal.blend(proposal.widen(1 + 2 / np.sqrt(dimensions)), 0.1)
+    wide = proposal.mixture.widen(1 + 2 / np.sqrt(dimensions))
+    return Proposal(proposal.warp, proposal.mixture.blend(wide, 0.1))
 
 
 def importance_sample(
     log_target: LogDensity,
-    proposal: StudentMixture,
+    proposal: Proposal,
     rng: np.random.Generator,
     wanted: int,
     parameters: Callable[[Floats], Floats],
 ) -> Draws:
     """Draw from a fixed proposal until every one of the `parameters` has `wanted` effective samples."""
-    points, log_weights = np.empty((0, proposal.centres.shape[1])), np.empty(0)
+    points, log_weights = np.empty((0, len(proposal.warp.centre))), np.empty(0)
     more, kept = 2 * wanted, CHAINS * int(np.ceil(3 * wanted / CHAINS))
     while True:
         fresh = proposal.sample(rng, more)

@@ -56,7 +56,7 @@ def climb(
 
 
 def measure_shape(log_density: LogDensity, peak: Peak) -> Peak:
-    """The peak with its inverse Hessian, measured over a good part of its width so that kinks do not matter."""
+    """The peak with its inverse Hessian, measured over much of its width so that kinks do not matter."""
     axes = 0.5 * _principal_axes(peak.covariance).T
     first, second = np.triu_indices(len(axes))
     offsets = (axes[first] + axes[second]) / 2

@@ -8,12 +8,12 @@ from typing import Literal
 import numpy as np
 
 from lactea.inference.draws import Draws
-from lactea.inference.importance import adapt, degrees_of_freedom, importance_sample
+from lactea.inference.importance import Proposal, adapt, degrees_of_freedom, importance_sample
 from lactea.inference.metropolis import metropolis
 from lactea.inference.optimise import Peak, climb, measure_shape
 from lactea.inference.priors import Prior, Unbounded
 from lactea.inference.proposal import StudentMixture
-from lactea.inference.smc import LogDensity, temper
+from lactea.inference.smc import LogDensity, Tempered, temper
 from lactea.inference.weights import ln_evidence, normalise
 from lactea.progress import log
 from lactea.result import Floats
@@ -28,6 +28,7 @@ class Target:
 
     Args:
         start: Parameters with a finite posterior.
+        order: The parameters' indices, beginning with those that the model is most nonlinear in.
         restarts: How many more searches for other peaks to begin from the prior.
     """
 
@@ -37,10 +38,12 @@ class Target:
         priors: Sequence[Prior],
         start: Floats,
         rng: np.random.Generator,
+        *,
+        order: Sequence[int] | None = None,
         restarts: int = 3,
     ) -> None:
         self.log_likelihood, self.rng, self.restarts = log_likelihood, rng, restarts
-        self.space = Unbounded(priors)
+        self.space = Unbounded(priors, order)
         self.start = self.space.from_parameters(start)
 
     def log_density(self, points: Floats) -> Floats:
@@ -67,7 +70,7 @@ class Target:
         return peaks
 
     @cached_property
-    def proposal(self) -> StudentMixture:
+    def proposal(self) -> Proposal:
         centres, heights, scales = map(np.array, zip(*self.peaks, strict=True))
         shares = normalise((heights + np.linalg.slogdet(scales)[1] / 2) / 2)
         laplace = StudentMixture(shares, centres, scales, degrees_of_freedom(len(self.start)))
@@ -97,19 +100,19 @@ class Target:
         return replace(draws, points=parameters(draws.points))
 
     def _temper(self, wanted: int) -> Draws:
-        """Independent SMC runs, as chains. Part of each starts from the prior, to reach what the proposal missed."""
-        dimensions = len(self.start)
-        scattered = self.space.sample(self.rng, 200 * dimensions)
-        broad = StudentMixture.around(
-            scattered.mean(axis=0), np.diag(scattered.var(axis=0)), self.proposal.dof
-        )
-        start = self.proposal.widen(1 + 1 / np.sqrt(dimensions)).blend(broad, 0.2)
-        particles = max(wanted, 100 * dimensions, 1024)
-        runs = [temper(self.log_density, start, self.rng, particles=particles) for _ in range(2)]
-        while (ess := sum(run.ess for run in runs)) < wanted and len(runs) < MOST_SMC_RUNS:
-            log.info("Sequential Monte Carlo: %.0f effective samples", ess)
-            runs.append(temper(self.log_density, start, self.rng, particles=particles))
-        chains = np.array([run.draws for run in runs])
+        """Independent SMC runs in the straightened coordinates, as chains, from well beyond the proposal."""
+        warp, mixture = self.proposal.warp, self.proposal.mixture
+        start = mixture.blend(mixture.widen(4), 0.2)
+        particles = max(wanted, 100 * len(self.start), 1024)
+
+        def straightened(points: Floats) -> Floats:
+            return self.log_density(warp.bend(points)) + warp.log_jacobian
+
+        runs: list[Tempered] = []
+        while len(runs) < 2 or (sum(run.ess for run in runs) < wanted and len(runs) < MOST_SMC_RUNS):
+            log.info("Sequential Monte Carlo, run %d", len(runs) + 1)
+            runs.append(temper(straightened, start, self.rng, particles=particles))
+        ess, chains = sum(run.ess for run in runs), np.array([warp.bend(run.draws) for run in runs])
         # A run's own figure is an average over parameters; disagreement between runs exposes a bad one.
         disagreement = chains.mean(axis=1).var(axis=0, ddof=1) / chains.var(axis=(0, 1))
         r_hat = float(np.sqrt(1 + disagreement.max()))

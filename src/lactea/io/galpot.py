@@ -1,7 +1,7 @@
 """GalPot's .Tpot files, as recipes.
 
 A file holds the number of discs; a row of Sigma0, Rd, zd, R_hole and eps for each, where a negative zd means
-sech^2; the number of spheroids; and a row of rho0, q, gamma, beta, r0 and r_cut for each, 0 meaning no cut-off.
+sech^2; the number of spheroids; and a row of rho0, q, gamma, beta, r0 and r_cut (0 for none) for each.
 """
 
 from collections.abc import Iterator, Sequence
@@ -23,7 +23,7 @@ _ZERO_MEANS_NONE = ("hole_radius", "ripple", "cutoff_radius")
 
 
 def read_tpot(path: Path) -> RecipeFile:
-    """The format has no roles: a disc with a hole is taken for gas, and a spheroid that reaches far for dark."""
+    """The format has no roles: a disc with a hole counts as gas, and a far-reaching spheroid as dark."""
     lines = decode(read_bytes(path, limit=MAX_BYTES), str(path)).splitlines()
     words = (
         (number, word) for number, line in enumerate(lines, 1) for word in line.partition("#")[0].split()

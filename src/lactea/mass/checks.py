@@ -41,7 +41,7 @@ class Check:
 
 
 def examine(problem: Problem, draws: Floats, rng: np.random.Generator) -> tuple[dict[str, Check], Floats]:
-    """A check of each data set, and draws of each component's v_c^2 at CURVE_RADII, (draws, components, radii)."""
+    """A check of each data set, and v_c^2 at CURVE_RADII as (draws, components, radii)."""
     datasets = {
         n: term for n, term in {**problem.constraints, **problem.checks}.items() if isinstance(term, Dataset)
     }
@@ -59,7 +59,8 @@ def examine(problem: Problem, draws: Floats, rng: np.random.Generator) -> tuple[
 def _replicate(scene: Scene, *normals: Array) -> tuple[list[Any], Array]:
     view, outcomes = scene.view(), []
     datasets = [term for term in scene.constraints + scene.checks if isinstance(term, Dataset)]
-    for dataset, numbers in zip(datasets, normals, strict=True):
+    for term, numbers in zip(datasets, normals, strict=True):
+        dataset = term.with_modes(view, numbers[:, -1])
         expected = (dataset.expected(view), dataset.widths) if isinstance(dataset, Measurements) else None
         outcomes.append(
             (*dataset.compare(view), dataset.simulate(view, numbers).compare(view).residuals, expected)

@@ -1,6 +1,5 @@
-"""Compile functions of a model and its data so that only their structure, never their numbers, is built in."""
+"""Compile functions of a model and its data with their structure built in, but never their numbers."""
 
-import os
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -17,7 +16,7 @@ from lactea.sky.dataset import Term
 from lactea.sky.view import View
 from lactea.threads import across_cores, cores
 
-WIDTH = int(os.environ.get("W", 8))
+WIDTH = 16
 """Points evaluated side by side: enough to fill vector registers, few enough to stay in cache."""
 
 CAPACITY = 256

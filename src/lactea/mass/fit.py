@@ -1,5 +1,6 @@
 """Fit a Problem: the best fit, posterior draws with their derived quantities, and the evidence."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import jax.numpy as jnp
@@ -9,14 +10,15 @@ from jax import Array
 from lactea.errors import InputError
 from lactea.inference.draws import Draws
 from lactea.inference.sampling import Sampler, Target
+from lactea.inference.smc import LogDensity
 from lactea.mass.compiled import Scene
 from lactea.mass.derived import quantity
-from lactea.mass.parameters import free_in
+from lactea.mass.parameters import Free, free_in
 from lactea.mass.problem import Problem
 from lactea.progress import log
 from lactea.result import Floats
 
-PRIOR_SAMPLES = 1000
+PRIOR_SAMPLES = 500
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,20 @@ def posterior_target(problem: Problem, rng: np.random.Generator) -> Target:
         raise InputError(
             f"the posterior is not finite at the starting values, because of {', '.join(impossible)}"
         )
-    return Target(problem.log_likelihood, [it.prior for it in problem.free], problem.start, rng)
+    return target_over(
+        problem.free, problem.log_likelihood, problem.start, rng, 3 if len(problem.free) < 16 else 1
+    )
+
+
+def target_over(
+    free: Sequence[Free],
+    log_likelihood: LogDensity,
+    start: Floats,
+    rng: np.random.Generator,
+    restarts: int = 0,
+) -> Target:
+    order = sorted(range(len(free)), key=lambda i: free[i].rank)
+    return Target(log_likelihood, [it.prior for it in free], start, rng, order=order, restarts=restarts)
 
 
 def derive(problem: Problem, points: Floats) -> Floats:
@@ -71,8 +86,7 @@ def _sample_prior(problem: Problem, start: Floats, rng: np.random.Generator) -> 
         whole = np.column_stack([points, np.tile(start[count:], (len(points), 1))])
         return problem.log_terms(whole, with_data=False)[0].sum(axis=1)
 
-    priors = [parameter.prior for parameter in problem.free[:count]]
-    return Target(log_density, priors, start[:count], rng, restarts=0).sample(PRIOR_SAMPLES)
+    return target_over(problem.free[:count], log_density, start[:count], rng).sample(PRIOR_SAMPLES)
 
 
 def _normalised(draws: Draws, prior: Draws) -> Draws:

@@ -25,6 +25,8 @@ class Free:
     value: float
     prior: Prior
     factor: float = 1.0
+    rank: int = 2
+    """0 for a component's shape, 1 for its amplitude. Given the shapes, the amplitudes are nearly Gaussian."""
 
 
 def free_in(tree: Any) -> list[Free]:

@@ -6,8 +6,7 @@ import numpy as np
 from scipy.linalg import eigh
 from scipy.special import chdtrc, ndtri
 
-from lactea.inference.sampling import Target
-from lactea.mass.fit import Fit, derive
+from lactea.mass.fit import Fit, derive, target_over
 from lactea.mass.parameters import free_in
 from lactea.mass.problem import Problem
 from lactea.progress import log
@@ -48,7 +47,7 @@ def _leave_out(problem: Problem, whole: Fit, name: str, rng: np.random.Generator
         priors, constraints = problem.log_terms(complete(points))
         return priors.sum(axis=1) + constraints[:, others].sum(axis=1)
 
-    target = Target(log_likelihood, [problem.free[i].prior for i in kept], centre[kept], rng, restarts=0)
+    target = target_over([problem.free[i] for i in kept], log_likelihood, centre[kept], rng)
     draws = target.sample(SAMPLES)
     shared = len(free_in(problem.blueprint))
     before, after = (

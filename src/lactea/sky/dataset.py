@@ -9,6 +9,7 @@ import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.scipy.linalg import solve_triangular
 from jax.scipy.special import ndtr
 
 from lactea.galaxy.component import parameter
@@ -16,7 +17,8 @@ from lactea.inference import noise
 from lactea.result import Floats
 from lactea.sky.view import View
 
-RANDOM_NUMBERS_PER_ROW = 5
+RANDOM_NUMBERS_PER_ROW = 6
+"""Three measured quantities, a distance, good or bad, and a systematic mode."""
 
 
 class Term(eqx.Module):
@@ -56,6 +58,8 @@ class Systematics(eqx.Module):
         variances, vectors = (part[..., ::-1] for part in np.linalg.eigh(correlation(knots)))
         count = np.searchsorted(np.cumsum(variances), 0.98 * len(knots)) + 1
         patterns = (vectors[:, :count] / np.sqrt(variances[:count])).T @ correlation(positions)
+        if count > len(positions):  # the same covariance, from no more patterns than rows
+            patterns = np.linalg.qr(patterns, mode="r")
         return cls(size * patterns / np.linalg.norm(patterns, axis=0), relative)
 
 
@@ -73,7 +77,7 @@ class Dataset(Term):
         scatter: Added in quadrature to every row's error.
         offset: Added to every prediction.
         bad_fraction: The share of rows whose errors are really `bad_inflation` times larger.
-        modes: The amplitudes of the `systematics`.
+        modes: The amplitudes of the `systematics`; none where they are integrated out.
     """
 
     scatter: float = parameter("", 0.0)
@@ -106,8 +110,12 @@ class Dataset(Term):
         good, bad = self._log_likelihoods(view, (1.0, self.bad_inflation))
         return Comparison(residuals, noise.probability_bad(good, bad, 1 - self.bad_fraction, xp=jnp))
 
+    def with_modes(self, view: View, normals: Array) -> Self:
+        """With any modes that were integrated out drawn from their posterior, given a normal number each."""
+        return self
+
     def simulate(self, view: View, normals: Array) -> Self:
-        """The same rows as this Galaxy would show them, from (rows, 5) standard normal numbers."""
+        """The same rows as this Galaxy would show them, from standard normal numbers for each row."""
         inflation = jnp.ones(len(normals))
         if self.bad_fraction is not None:
             inflation = jnp.where(ndtr(normals[:, 4]) < self.bad_fraction, self.bad_inflation, 1.0)
@@ -115,7 +123,7 @@ class Dataset(Term):
 
     def _adjust(self, prediction: Array, rows: Array | slice = slice(None)) -> Array:
         """A prediction for the given rows, with the offset and the systematic errors applied."""
-        if self.systematics is not None:
+        if self.systematics is not None and self.modes:
             error = (jnp.stack(self.modes) @ self.systematics.patterns)[rows]
             prediction += error * prediction if self.systematics.relative else error
         return prediction + self.offset
@@ -146,6 +154,29 @@ class Measurements(Dataset):
     @property
     def widths(self) -> Array:
         return jnp.sqrt(self.errors**2 + self.scatter**2)
+
+    def log_likelihoods(self, view: View) -> Array:
+        """Gaussian systematics integrate out exactly; what that adds to the total is spread over the rows."""
+        rows = super().log_likelihoods(view)
+        if self.systematics is None or self.modes:
+            return rows
+        factor, pull = self._mode_posterior(self.systematics, view)
+        return rows + (pull @ pull / 2 - jnp.log(jnp.diag(factor)).sum()) / len(rows)
+
+    def with_modes(self, view: View, normals: Array) -> Self:
+        if self.systematics is None or self.modes:
+            return self
+        factor, pull = self._mode_posterior(self.systematics, view)
+        modes = solve_triangular(factor, pull + normals[: len(pull)], lower=True, trans="T")
+        return dataclasses.replace(self, modes=tuple(jnp.unstack(modes)))
+
+    def _mode_posterior(self, systematics: Systematics, view: View) -> tuple[Array, Array]:
+        """The Cholesky factor L of the modes' precision, and L^T times their mean."""
+        prediction = self.predict(view)
+        design = systematics.patterns * ((prediction if systematics.relative else 1) / self.widths)
+        factor = jnp.linalg.cholesky(np.eye(len(design)) + design @ design.T)
+        residuals = (self.values - prediction - self.offset) / self.widths
+        return factor, solve_triangular(factor, design @ residuals, lower=True)
 
     def _log_likelihoods(self, view: View, inflations: tuple[float, ...]) -> list[Array]:
         residual = self.expected(view) - self.values

@@ -22,7 +22,9 @@ FARTHEST = 25.0
 """The distance prior ends at this many kpc."""
 
 _PARALLAX_REACH = 5.0
-_NODES_PER_WIDTH = 0.9
+_NODES_PER_WIDTH = 0.7
+_GROUP = 4
+"""Each source's nodes come in groups of this many, which are summed before the slower scattered sum."""
 
 
 class Nodes(NamedTuple):
@@ -136,10 +138,13 @@ class Masers(Dataset):
         return jnp.asarray(squares), self.nodes.log_weight - jnp.log(determinant) / 2 - 3 * LN_SQRT_2PI
 
     def _integrate(self, log_terms: Array) -> Array:
-        source, count = self.nodes.source, self.motions.shape[1]
-        peak = jax.lax.stop_gradient(jax.ops.segment_max(log_terms, source, count, indices_are_sorted=True))
-        total = jax.ops.segment_sum(jnp.exp(log_terms - peak[source]), source, count, indices_are_sorted=True)
-        return peak + jnp.log(total)
+        """ln of each source's sum over its nodes."""
+        groups, source = log_terms.reshape(-1, _GROUP), self.nodes.source[::_GROUP]
+        options: dict[str, Any] = {"num_segments": self.motions.shape[1], "indices_are_sorted": True}
+        peak = jax.ops.segment_max(jax.lax.stop_gradient(groups).max(axis=1), source, **options)
+        return peak + jnp.log(
+            jax.ops.segment_sum(jnp.exp(groups - peak[source, None]).sum(axis=1), source, **options)
+        )
 
 
 def likeliest_radius(direction: Floats, parallax: Floats) -> Floats:
@@ -171,7 +176,8 @@ def _place_nodes(
 
     needed = np.maximum(widths[-1], 10.0)
     total = len(parallax) * 2 ** int(np.ceil(np.log2(_NODES_PER_WIDTH * needed.mean())))
-    counts = np.diff(np.round(total * np.cumsum(needed) / needed.sum()), prepend=0).astype(int)
+    spare = np.cumsum(needed - 10 + 1e-9) / np.sum(needed - 10 + 1e-9) * (total // _GROUP - 2 * len(parallax))
+    counts = _GROUP * (2 + np.diff(np.round(spare), prepend=0).astype(int))
     distances, log_weights = [], []
     for i, count in enumerate(counts):
         distance = np.interp((np.arange(count) + 0.5) / count * widths[-1, i], widths[:, i], fine[:, i])

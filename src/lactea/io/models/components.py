@@ -20,7 +20,7 @@ def read_blueprint(file: RecipeFile, recipe: ModelRecipe, ready: Mapping[str, Co
     """`ready` holds the components that come from other results rather than from their type."""
     check_names(file, recipe)
     components = (
-        ready.get(name) or _component(Place(file, f"components.{name}"), part)
+        ready[name] if name in ready else _component(Place(file, f"components.{name}"), part)
         for name, part in recipe.components.items()
     )
     sun = Sun(**arguments(Place(file, "sun"), Sun, recipe.sun))

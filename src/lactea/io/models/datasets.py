@@ -14,7 +14,7 @@ from lactea.io.tables import TEXT, Column, Rows, read_table
 from lactea.mass.parameters import Free
 from lactea.progress import log
 from lactea.result import Floats
-from lactea.sky.dataset import Dataset, Systematics
+from lactea.sky.dataset import Dataset, Measurements, Systematics
 from lactea.sky.depths import OpticalDepths
 from lactea.sky.masers import Masers, likeliest_radius
 from lactea.sky.rotation import NOMINAL_SUN_RADIUS, CircularSpeeds, TerminalVelocities, VerticalForces
@@ -136,6 +136,8 @@ def read_noise(
             raise place.error("correlation_length", "needs a systematic or a systematic_fraction")
         return found
     shared = Systematics.correlated(size, positions, length, relative=section.systematic is None)
+    if issubclass(kind, Measurements) and "bad_fraction" not in found:
+        return found | {"systematics": shared}
     standard = Prior.normal(0.0, 1.0, -math.inf, math.inf)
     modes = (Free(f"{place.name}.systematic_{i + 1}", "", 0.0, standard) for i in range(len(shared.patterns)))
     return found | {"systematics": shared, "modes": tuple(modes)}

@@ -51,7 +51,8 @@ class Place:
             if not prior.low <= value <= prior.high:
                 allowed = f"{prior.low:g} to {prior.high:g} {unit}".strip()
                 raise self.error(key, f"the start, {value:g}, is outside its prior ({allowed})")
-            return Free(f"{self.name}.{key}", unit, value, prior, factor)
+            rank = int(declared.amplitude or key == "density") if self.path.startswith("components.") else 2
+            return Free(f"{self.name}.{key}", unit, value, prior, factor, rank)
         value = self.number(key, given, unit)
         on_bound_allowed = value == declared.default or (declared.amplitude and value == 0)
         if not (lower < value < upper or on_bound_allowed):
