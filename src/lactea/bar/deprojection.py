@@ -6,7 +6,7 @@ wanted grid is solved only for the answer and its held-out predictions.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +27,7 @@ from lactea.galaxy.sun import Sun
 from lactea.progress import log
 from lactea.result import Floats
 from lactea.sky.clump import CLUMP_WIDTH, ClumpDistances
+from lactea.threads import across_cores
 
 NO_CLUMP = ClumpDistances(*np.empty((4, 0)))
 
@@ -73,13 +74,13 @@ class Calibration:
     """What a first pass learns about the data. Fits that share one can be compared by their likelihoods.
 
     Attributes:
-        inflation: The factor on the pixels' errors that allows for correlations; see `screening.inflation`.
+        inflation: The factor on each pixel's error that allows for correlations; see `screening.inflation`.
         equal_terms: The weights at which the search started.
         scores: The held-out ln likelihood of the weights tried in the search's last round.
     """
 
     screening: Screening
-    inflation: float
+    inflation: Floats
     weights: Weights
     equal_terms: Weights
     scores: Mapping[Weights, float]
@@ -150,10 +151,11 @@ def deproject(
     model = linearise(fine, final.state, columns)
     held_out = CrossValidation(model, data, folds(fit.patch)).predictions(fine_penalty)
 
-    log.info("Drawing an ensemble of %d", settings.members)
+    if settings.members:
+        log.info("Drawing an ensemble of %d", settings.members)
     near, rng = linearise(coarse, first.state, columns), np.random.default_rng(settings.seed)
     centre = final.state._replace(field=resample(final.state.field, fine.grid, coarse.grid))
-    changes = [ensemble.draw(coarse, near, data, penalty, rng) for _ in range(settings.members)]
+    changes = across_cores(partial(ensemble.draw, coarse, near, data, penalty), rng.spawn(settings.members))
     return Deprojection(
         light=fine.light(final.state),
         members=[coarse.light(centre.moved(change)) for change in changes],
@@ -194,7 +196,7 @@ class Fitter:
     def screening(self) -> Screening:
         return screen(self.sky, np.asarray(self.scene.predict(self.rough))[: self.sky.l.size])
 
-    def measurements(self, screening: Screening, inflated: float) -> Measurements:
+    def measurements(self, screening: Screening, inflated: Floats | float) -> Measurements:
         fitted = self.sky.usable & ~screening.stars & ~screening.outliers
         weights = np.append(fitted / (inflated * screening.noise), 1 / self.clump.error)
         return Measurements(np.append(self.sky.magnitude, self.clump.modulus), weights)
@@ -215,34 +217,36 @@ class Fitter:
 
     def calibrate(self) -> Calibration:
         """Choose the weights and the errors' inflation together: in big steps, then in small ones."""
-        pixels, held = self.sky.l.size, self.settings.penalties
-        data = self.measurements(self.screening, 1.0)
-        fitted = np.flatnonzero(data.weights[:pixels])
-        state = self.parametric(data)
+        held, fitted = (
+            self.settings.penalties,
+            self.sky.usable & ~self.screening.stars & ~self.screening.outliers,
+        )
+        patch = np.unique(self.patch, return_inverse=True)[1]
+
+        def inflation_of(predicted: Floats) -> Floats:
+            residuals = self.sky.magnitude - np.asarray(predicted)[: fitted.size]
+            return inflation(self.sky, residuals / self.screening.noise, fitted)
+
+        inflated = inflation_of(self.scene.predict(self.rough))
+        state = self.parametric(self.measurements(self.screening, inflated))
         galaxy = self.scene.family.galaxy(state.parameters)
         scene = self.scene.freed(galaxy)
-        weights = start = equal_terms(scene, galaxy, self.settings.smoothing, fitted.size)._replace(**held)
-
-        def inflation_of(predicted: Floats) -> float:
-            residuals = (self.sky.magnitude - predicted[:pixels]) / self.screening.noise
-            return inflation(residuals[fitted], self.patch[fitted])
-
+        weights = start = equal_terms(scene, galaxy, self.settings.smoothing, fitted.sum())._replace(**held)
         log.info("Choosing the penalties by cross-validation")
-        inflated = inflation_of(np.asarray(scene.predict(state)))
         for factor in (10.0, 10.0**0.5):
             data = self.measurements(self.screening, inflated)
             state = self.solve(scene, data, self.penalty(scene, weights), state).state
             model = linearise(scene, state, scene.columns(state) if self.settings.refit else None)
             check = CrossValidation(model, data, folds(self.patch))
 
-            def score(trial: Weights, check: CrossValidation = check) -> float:
-                return float(log_likelihoods(check.data, check.predictions(self.penalty(scene, trial))).sum())
+            def score(trial: Weights, check: CrossValidation = check) -> Floats:
+                return np.bincount(
+                    patch, log_likelihoods(check.data, check.predictions(self.penalty(scene, trial)))
+                )
 
             weights, scores = climb(score, weights, held, factor)
-            log.debug("Inflation %.2f, %d trials, %s", inflated, len(scores), weights)
-            if factor == 10:
-                before, inflated = inflated, inflation_of(check.predictions(self.penalty(scene, weights)))
-                weights = Weights(*(w * (before / inflated) ** 2 for w in weights))._replace(**held)
+            inflated = inflation_of(check.predictions(self.penalty(scene, weights)))
+            log.debug("Inflation %s, %d trials, %s", np.unique(inflated).round(2), len(scores), weights)
         return Calibration(self.screening, inflated, weights, start, scores)
 
     def _least_squares(self, data: Measurements, start: State, loss: str, tolerance: float) -> State:

@@ -8,7 +8,7 @@ import numpy as np
 
 from lactea.bar.penalties import Penalty
 from lactea.bar.scene import Scene, State
-from lactea.bar.solver import Linearised, Measurements, linear_solve
+from lactea.bar.solver import Linearised, Measurements, follow_bend, linear_solve
 
 _CORRECTIONS = 2
 
@@ -18,12 +18,9 @@ def draw(
 ) -> State:
     """One draw, as a change from the solution about which `model` is linearised."""
     errors = np.divide(1, data.weights, out=np.zeros_like(data.weights), where=data.weights > 0)
-    values = data.values + rng.normal(0, errors)
+    data = data._replace(values=data.values + rng.normal(0, errors))
     shake = State(rng.normal(size=model.state.parameters.size), penalty.noise(rng))
-    step = linear_solve(model, data._replace(values=values), penalty, shake=shake)
+    step = linear_solve(model, data, penalty, shake=shake)
     for _ in range(_CORRECTIONS):
-        # Draws move far along directions that cancel only to first order, so they are brought back to the data.
-        curvature = np.asarray(scene.predict(model.state.moved(step.change))) - step.predicted
-        bent = data._replace(values=values - curvature)
-        step = linear_solve(model, bent, penalty, shake=shake, guess=step.change.field)
+        step = follow_bend(scene, model, data, penalty, step, shake)
     return step.change

@@ -13,6 +13,7 @@ PATCH = np.radians(2.0)
 FOLDS = 5
 
 _STAR_SIGMAS, _WING_SIGMAS, _HOLE_SIGMAS = 3.5, 1.75, 6.0
+_BANDS = np.radians([1.0, 3.0, 7.0])
 _NEIGHBOURS = 61
 _LEAST_NOISE = 0.003  # mag; the projection itself is no more accurate
 _PAPER_OUTLIER = MAG_PER_E_FOLD * np.sqrt(10)
@@ -73,11 +74,16 @@ def folds(patch: NDArray[np.intp]) -> NDArray[np.intp]:
     return (column + 2 * row) % FOLDS
 
 
-def inflation(standardised: Floats, patch: NDArray[np.intp]) -> float:
-    """How many times too small the errors are for averages over patches; at least 1.
+def inflation(sky: SkyMap, standardised: Floats, fitted: Flags) -> Floats:
+    """How many times too small each pixel's error is for averages over patches; at least 1.
 
-    It exceeds 1 where neighbouring pixels are correlated, or the sky has structure that the model cannot fit.
+    It exceeds 1 where neighbouring pixels are correlated, or the sky has structure that no smooth model fits,
+    as the plane does. It is measured in bands of latitude.
     """
-    counts = np.bincount(patch)
-    sums = np.bincount(patch, standardised)[counts > 0]
-    return max(1.0, float(np.sqrt(np.mean(sums**2 / counts[counts > 0]))))
+    band, patch = np.digitize(np.abs(sky.b), _BANDS), patches(sky.l, sky.b)
+    factors = np.ones(sky.l.size)
+    for number in np.unique(band[fitted]):
+        rows = fitted & (band == number)
+        counts, sums = np.bincount(patch[rows]), np.bincount(patch[rows], standardised[rows])
+        factors[band == number] = max(1, np.sqrt(np.mean(sums[counts > 0] ** 2 / counts[counts > 0])))
+    return factors

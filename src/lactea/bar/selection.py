@@ -1,6 +1,6 @@
 """Choosing the penalties' weights: the paper's equal-terms rule, then cross-validation on sky patches."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,9 +13,12 @@ from lactea.bar.screening import FOLDS
 from lactea.bar.solver import Linearised, Measurements, linear_solve, penalty_terms
 from lactea.galaxy.model import Galaxy
 from lactea.result import Floats
+from lactea.threads import across_cores
 
 _TEST_TURN = np.radians(10.0)
-_RANGE = np.array([[1e-5, 1e4], [1e-2, 1e7], [1e-2, 1e6]])
+RANGE = np.array([[3e-3, 1e4], [1e2, 1e7], [1.0, 1e6]])
+"""The weights that the search may try. Weaker ones let the grid paint any foreground blemish onto the Galaxy."""
+
 _LEAST_GAIN = 0.5
 """A change of weights must raise the held-out ln likelihood by this much, so that noise does not steer."""
 
@@ -23,14 +26,15 @@ _LEAST_GAIN = 0.5
 def equal_terms(scene: Scene, parametric: Galaxy, smoothing: Smoothing, pixels: int) -> Weights:
     """The weights at which each term equals the expected chi^2 / 2 for a test model (section 2.3).
 
-    The test model is the parametric fit turned by 10 degrees, which offends all three terms.
+    The test model is the parametric fit with its bulge turned by 10 degrees, which offends all three terms.
     """
     x, y, z = np.ix_(*scene.grid.axes)
     cos, sin = np.cos(_TEST_TURN), np.sin(_TEST_TURN)
-    turned = density_at(parametric, cos * x + sin * y, cos * y - sin * x, z)
-    test = np.log(turned / density_on(parametric, scene.grid)) / scene.freedom
+    bulge, disc = (density_on(part, scene.grid) for part in parametric.parts)
+    turned = density_at(parametric.components["bulge"], cos * x + sin * y, cos * y - sin * x, z)
+    test = np.log((turned + disc) / (bulge + disc)) / scene.freedom
     terms = np.asarray(penalty_terms(Penalty.build(scene.grid, Weights(1, 1, 1), smoothing), test))
-    return Weights(*np.clip(pixels / 2 / np.maximum(terms, 1e-30), *_RANGE.T).tolist())
+    return Weights(*np.clip(pixels / 2 / np.maximum(terms, 1e-30), *RANGE.T).tolist())
 
 
 @dataclass
@@ -43,13 +47,13 @@ class CrossValidation:
     _guesses: dict[int, Floats] = field(default_factory=dict)
 
     def predictions(self, penalty: Penalty) -> Floats:
-        predicted = np.empty_like(self.data.values)
-        for fold in range(FOLDS):
-            held = self.fold == fold
-            kept = self.data._replace(weights=self.data.weights * ~held)
+        def without(fold: int) -> Floats:
+            kept = self.data._replace(weights=self.data.weights * (self.fold != fold))
             step = linear_solve(self.model, kept, penalty, guess=self._guesses.get(fold))
-            self._guesses[fold], predicted[held] = step.change.field, step.predicted[held]
-        return predicted
+            self._guesses[fold] = step.change.field
+            return step.predicted
+
+        return np.choose(self.fold, across_cores(without, range(FOLDS)))
 
 
 def log_likelihoods(data: Measurements, predicted: Floats) -> Floats:
@@ -59,22 +63,25 @@ def log_likelihoods(data: Measurements, predicted: Floats) -> Floats:
 
 
 def climb(
-    score: Callable[[Weights], float], start: Weights, held: Mapping[str, float], factor: float
+    score: Callable[[Weights], Floats], start: Weights, held: Collection[str], factor: float
 ) -> tuple[Weights, dict[Weights, float]]:
-    """Change one weight at a time by `factor` until none gains. Returns the best, and every score."""
-    best = start._replace(**held)
-    scores = {best: score(best)}
-    improved = True
+    """Change one weight at a time by `factor` until none gains. Returns the best, and every total score.
+
+    `score` gives each patch's held-out ln likelihood. A weight is lowered only for a gain of more than one
+    standard error, since the sky cannot show the harm that too much freedom does along the line of sight.
+    """
+    best, scores, improved = start, {start: score(start)}, True
     while improved:
         improved = False
-        for name, (low, high) in zip(Weights._fields, _RANGE, strict=True):
-            for change in () if name in held else (1 / factor, factor):
-                while low <= (value := float(f"{getattr(best, name) * change:.6g}")) <= high:
-                    trial = best._replace(**{name: value})
-                    if any(np.allclose(trial, tried, rtol=1e-3, atol=0) for tried in scores):
+        for name, (low, high) in zip(Weights._fields, RANGE, strict=True):
+            for change in () if name in held else (factor, 1 / factor):
+                while True:
+                    trial = best._replace(**{name: float(np.clip(getattr(best, name) * change, low, high))})
+                    if any(np.allclose(trial, tried, rtol=0.3, atol=0) for tried in scores):
                         break
                     scores[trial] = score(trial)
-                    if scores[trial] < scores[best] + _LEAST_GAIN:
+                    gains = scores[trial] - scores[best]
+                    if gains.sum() < max(_LEAST_GAIN, (change < 1) * gains.std() * np.sqrt(gains.size)):
                         break
                     best, improved = trial, True
-    return best, scores
+    return best, {weights: float(each.sum()) for weights, each in scores.items()}

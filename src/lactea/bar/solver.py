@@ -5,7 +5,7 @@ exactly and solves for the field, preconditioned by the inverse of the penalties
 in float32; the residuals that drive them, and the objective that accepts them, are in float64.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
@@ -16,17 +16,20 @@ from jax import Array
 
 from lactea.bar.penalties import Penalty
 from lactea.bar.scene import Scene, State, Tangent
-from lactea.progress import log
 from lactea.result import Floats
 
 Tree = TypeVar("Tree")
 
-TOLERANCE = 0.2
+TOLERANCE = 0.3
 """A solve ends when a step lowers the objective by less. A one-sigma change in one number costs 0.5."""
 
-MOST_STEPS = 30
-MOST_ITERATIONS = 1000
-_MEMORY = 8  # iterations over which the progress of conjugate gradients is judged
+_MOST_STEPS = 30
+_MOST_ITERATIONS = 400
+_MEMORY = 6  # iterations over which the progress of conjugate gradients is judged
+_LEAST_PROGRESS = 0.05
+_LEAST_SHARE = 0.005  # of a Gauss-Newton step's gain so far; the next step picks up the rest
+
+penalty_terms = jax.jit(Penalty.terms)
 
 
 class Measurements(NamedTuple):
@@ -37,18 +40,20 @@ class Measurements(NamedTuple):
 
 
 class Linearised(NamedTuple):
-    """The forward model near `state`. Without `columns` the parameters stay as they are."""
+    """The forward model near `state`. A parameter whose column is zero stays as it is."""
 
     state: State
-    predicted: Array
+    predicted: Floats
     tangent: Tangent
-    columns: Array
+    columns: Floats
 
 
 class Step(NamedTuple):
+    """A change of state, and what the linearised model then predicts."""
+
     change: State
-    predicted: Array
-    iterations: Array
+    predicted: Floats
+    iterations: int
 
 
 class Solution(NamedTuple):
@@ -64,50 +69,70 @@ def solve(
     data: Measurements,
     penalty: Penalty,
     start: State,
-    columns: Callable[[State], Array] | None = None,
+    columns: Callable[[State], Floats] | None = None,
 ) -> Solution:
     """Minimise the objective over the field and, given their derivatives `columns`, the parameters."""
-    state, iterations = start, 0
-    value = objective(scene, data, penalty, state)
-    for steps in range(1, MOST_STEPS + 1):
-        model = linearise(scene, state, columns(state) if columns else None)
-        step = linear_solve(model, data, penalty, share=0.02)
-        iterations += int(step.iterations)
+    state, value, iterations = start, objective(scene, data, penalty, start), 0
+    for steps in range(1, _MOST_STEPS + 1):
         before = value
-        for length in 0.5 ** np.arange(8):
-            trial = state.moved(step.change, length)
-            if (lower := objective(scene, data, penalty, trial)) < value:
-                state, value = trial, lower
+        for trial, spent in _trials(
+            scene, linearise(scene, state, columns(state) if columns else None), data, penalty
+        ):
+            iterations += spent
+            if (found := objective(scene, data, penalty, trial)) < value:
+                state, value = trial, found
+            if found < before + TOLERANCE:
                 break
-        log.debug("Step %d: objective %.2f after %d iterations, length %g", steps, value, iterations, length)
-        if before - value < TOLERANCE:
-            return Solution(state, value, steps, iterations, bool(np.isfinite(value)))
-    return Solution(state, value, MOST_STEPS, iterations, False)
+        if not before - value > TOLERANCE:
+            return Solution(state, value, steps, iterations, found < before + TOLERANCE)
+    return Solution(state, value, _MOST_STEPS, iterations, False)
+
+
+def _trials(
+    scene: Scene, model: Linearised, data: Measurements, penalty: Penalty
+) -> Iterator[tuple[State, int]]:
+    """The Gauss-Newton step, then ever shorter ones that follow the valley's bend; each with its cost."""
+    step = linear_solve(model, data, penalty, share=_LEAST_SHARE)
+    yield model.state.moved(step.change), step.iterations
+    bent = follow_bend(scene, model, data, penalty, step)
+    for length in 0.5 ** np.arange(10):
+        on_parabola = model.state.moved(step.change, length - length**2).moved(bent.change, length**2)
+        yield on_parabola, bent.iterations if length == 1 else 0
 
 
 def objective(scene: Scene, data: Measurements, penalty: Penalty, state: State) -> float:
-    misfit = data.weights * (data.values - np.asarray(scene.predict(state)))
-    return float(misfit @ misfit + np.sum(np.square(state.parameters))) / 2 + float(
-        np.sum(np.asarray(penalty_terms(penalty, state.field)))
-    )
+    misfit = np.append(data.weights * (data.values - np.asarray(scene.predict(state))), state.parameters)
+    return float(misfit @ misfit / 2 + np.asarray(penalty_terms(penalty, state.field)).sum())
 
 
-penalty_terms = jax.jit(Penalty.terms)
-
-
-def linearise(scene: Scene, state: State, columns: Array | None = None) -> Linearised:
-    predicted = scene.predict(state)
-    if columns is None:
-        columns = np.zeros((predicted.size, state.parameters.size))
+def linearise(scene: Scene, state: State, columns: Floats | None = None) -> Linearised:
+    predicted = np.asarray(scene.predict(state))
+    columns = np.zeros((predicted.size, state.parameters.size)) if columns is None else np.asarray(columns)
     return Linearised(state, predicted, _tangent(scene, state), columns)
 
 
 @jax.jit
 def _tangent(scene: Scene, state: State) -> Tangent:
     tangent = scene.at(state.parameters).tangent(state.field)
-    # Maps come in any unit, some beyond the range of float32.
-    unit = tangent.light.max()
+    unit = tangent.light.max()  # maps come in any unit, some beyond the range of float32
     return _single(replace(tangent, light=tangent.light / unit, pixel_gain=tangent.pixel_gain * unit))
+
+
+def follow_bend(
+    scene: Scene,
+    model: Linearised,
+    data: Measurements,
+    penalty: Penalty,
+    step: Step,
+    shake: State | None = None,
+) -> Step:
+    """`step` again, allowing for how far the true model departs from the linear one there.
+
+    Parameters and field can move far together while their effects on the sky cancel, but only to first order.
+    """
+    departure = np.asarray(scene.predict(model.state.moved(step.change))) - step.predicted
+    shifted = data._replace(values=data.values - np.clip(np.nan_to_num(departure), -1, 1))
+    return linear_solve(model, shifted, penalty, share=_LEAST_SHARE, guess=step.change.field, shake=shake)
 
 
 def linear_solve(
@@ -116,38 +141,49 @@ def linear_solve(
     penalty: Penalty,
     *,
     share: float = 0.0,
-    tolerance: float = TOLERANCE / 4,
-    guess: Array | None = None,
+    guess: Floats | None = None,
     shake: State | None = None,
 ) -> Step:
     """The minimum of the linearised problem.
 
-    It stops once the last few iterations gain less than `tolerance`, or less than `share` of the gain so
-    far. `shake` is a constant force on the parameters and the field, which draws from the posterior.
+    Args:
+        share: Also stop once the last few iterations gain less than this share of the gain so far.
+        shake: A constant force on the parameters and the field, with which the ensemble is drawn.
     """
-    state = model.state
-    nothing = State(*(np.zeros(x.shape) for x in state))
+    state, count = model.state, data.values.size
+    nothing = State(*map(np.zeros_like, state))
     shake = shake or nothing
     # Projecting the columns out of the rows, which include the parameters' prior, leaves only the field.
-    rows = np.vstack([data.weights[:, None] * np.asarray(model.columns), np.eye(state.parameters.size)])
-    basis, triangle = np.linalg.qr(rows)
-    misfit = np.concatenate(
-        [
-            data.weights * (data.values - np.asarray(model.predicted)),
-            shake.parameters - np.asarray(state.parameters),
-        ]
+    rows = np.vstack([data.weights[:, None] * model.columns, np.eye(state.parameters.size)])
+    whitening = np.linalg.inv(np.linalg.cholesky(rows.T @ rows)).T
+    basis = rows @ whitening
+    misfit = np.append(data.weights * (data.values - model.predicted), shake.parameters - state.parameters)
+    left = (misfit - basis @ (misfit @ basis))[:count]
+    inputs = (
+        data.weights,
+        basis[:count],
+        left,
+        state.field,
+        shake.field,
+        nothing.field if guess is None else guess,
+        share,
     )
-    count = data.values.size
-    left = (misfit - basis @ (basis.T @ misfit))[:count]
-    start = nothing.field if guess is None else guess
-    inputs = data.weights, basis[:count], left, state.field, shake.field, start, share, tolerance
-    change, response, iterations = _field_step(
-        model.tangent, penalty, *(np.asarray(x, np.float32) for x in inputs)
-    )
-    misfit[:count] -= data.weights * np.asarray(response)
-    shift = np.linalg.solve(triangle, basis.T @ misfit) * np.any(model.columns, axis=0)
-    predicted = np.asarray(model.predicted) + np.asarray(response) + np.asarray(model.columns) @ shift
-    return Step(State(shift, np.asarray(change, float)), predicted, int(iterations))
+    found = _field_step(model.tangent, penalty, *(np.asarray(x, np.float32) for x in inputs))
+    change, response = np.asarray(found.change, float), np.asarray(found.response, float)
+    misfit[:count] -= data.weights * response
+    shift = whitening @ (misfit @ basis) * model.columns.any(axis=0)
+    return Step(State(shift, change), model.predicted + response + model.columns @ shift, int(found.count))
+
+
+class _Iterate(NamedTuple):
+    change: Array
+    response: Array
+    force: Array
+    direction: Array
+    size: Array
+    recent: Array
+    total: Array
+    count: Array  # type: ignore[assignment]
 
 
 @jax.jit
@@ -161,65 +197,49 @@ def _field_step(
     shake: Array,
     guess: Array,
     share: Array,
-    tolerance: Array,
-) -> tuple[Array, Array, Array]:
+) -> _Iterate:
+    """Conjugate gradients that stop on the fall of the objective, where library versions use a norm.
+
+    The first pass steps to `guess` and finds the force there, so that the operators are compiled only once.
+    """
     penalty = _single(penalty)
 
-    def pull(misfit: Array, change: Array, field: Array) -> Array:
-        """Minus the objective's gradient, after `change` has brought the field to `field`."""
-        response, transpose = jax.vjp(tangent, change)
-        response *= weights
-        return transpose(weights * (misfit - response + basis @ (response @ basis)))[0] - penalty.gradient(
-            field
+    def advance(at: _Iterate) -> _Iterate:
+        first = at.count == 0
+        descent = penalty.precondition(at.force)
+        size = jnp.vdot(at.force, descent)
+        direction = jnp.where(
+            first, guess, descent + jnp.where(at.count > 1, size / at.size, 0) * at.direction
+        )
+        response, transpose = jax.vjp(tangent, direction)
+        weighted = weights * response
+        (pull,) = transpose(weights * (weighted - basis @ (weighted @ basis) - first * misfit))
+        curvature = pull + penalty.gradient(direction + first * field)
+        length = jnp.where(first, 1, jnp.nan_to_num(size / jnp.vdot(direction, curvature)))
+        gain = jnp.where(first, 0, length * size / 2)
+        return _Iterate(
+            *(at.change + length * direction, at.response + length * response, at.force - length * curvature),
+            *(direction, size, at.recent.at[at.count % _MEMORY].set(gain), at.total + gain, at.count + 1),
         )
 
-    # A GPU would otherwise multiply matrices with ten-bit fractions.
-    with jax.default_matmul_precision("float32"):
-        force = pull(misfit, guess, field + guess) + shake
-        change, iterations = _conjugate_gradients(
-            lambda direction: -pull(0.0, direction, direction), penalty.precondition, force, share, tolerance
-        )
-        return guess + change, tangent(guess + change), iterations
-
-
-def _conjugate_gradients(
-    hessian: Callable[[Array], Array],
-    precondition: Callable[[Array], Array],
-    force: Array,
-    share: Array,
-    tolerance: Array,
-) -> tuple[Array, Array]:
-    """Solve hessian(x) = force. It stops on the fall of the objective, where library versions use a norm."""
-
-    def unfinished(carry: tuple[Array, ...]) -> Array:
-        *_, recent, total, count = carry
-        return (count == 0) | (count < MOST_ITERATIONS) & (
-            recent.sum() > jnp.maximum(tolerance, share * total)
+    def unfinished(at: _Iterate) -> Array:
+        return (at.count < _MOST_ITERATIONS) & (
+            at.recent.sum() > jnp.maximum(_LEAST_PROGRESS, share * at.total)
         )
 
-    def advance(carry: tuple[Array, ...]) -> tuple[Array, ...]:
-        x, force, direction, size, recent, total, count = carry
-        descent = precondition(force)
-        new_size = jnp.vdot(force, descent)
-        direction = descent + jnp.nan_to_num(new_size / size) * direction
-        curvature = hessian(direction)
-        length = jnp.nan_to_num(new_size / jnp.vdot(direction, curvature))
-        gain = length * new_size / 2
-        recent = recent.at[count % _MEMORY].set(gain)
-        return (
-            x + length * direction,
-            force - length * curvature,
-            direction,
-            new_size,
-            recent,
-            total + gain,
-            count + 1,
-        )
-
-    zero, one = jnp.zeros_like(force), jnp.ones((), force.dtype)
-    first = zero, force, zero, one, jnp.full(_MEMORY, jnp.inf, force.dtype), 0 * one, 0
-    x, *_, count = jax.lax.while_loop(unfinished, advance, first)
-    return x, count
+    zeros, zero = jnp.zeros_like(guess), jnp.zeros_like(share)
+    start = _Iterate(
+        zeros,
+        jnp.zeros_like(misfit),
+        shake,
+        zeros,
+        zero,
+        zero + jnp.full(_MEMORY, jnp.inf),
+        zero,
+        jnp.int32(0),
+    )
+    with jax.default_matmul_precision("float32"):  # a GPU would otherwise keep only ten bits
+        return jax.lax.while_loop(unfinished, advance, start)
 
 
 def _single(tree: Tree) -> Tree:

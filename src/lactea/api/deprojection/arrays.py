@@ -28,6 +28,7 @@ def fitted_data(job: Job, found: Deprojection) -> dict[str, Group]:
     on_map |= {"measured": np.where(sky.usable, sky.magnitude, np.nan), "noise": screening.noise}
     zodiacal, emission, transmission = found.foreground
     plain = {"star": screening.stars, "outlier": screening.outliers, "transmission": transmission}
+    plain["inflation"] = found.calibration.inflation
     on_lines = {name: x[pixels:] for name, x in compared.items()} | {"error": job.clump.error}
     numbers, patch = np.unique(found.patch, return_inverse=True)
     scores = np.bincount(patch, log_likelihoods(found.data, found.held_out))
@@ -54,7 +55,7 @@ def calibration_of(record: Record) -> Calibration:
     tried = map(Weights, *(trials[name].tolist() for name in Weights._fields))
     return Calibration(
         Screening(pixels["star"], pixels["outlier"], pixels["noise"]),
-        record.values["error_inflation"],
+        pixels["inflation"],
         Weights(**record.values["penalties"]),
         Weights(**record.values["equal_terms_penalties"]),
         dict(zip(tried, trials["held_out_ln_likelihood"].tolist(), strict=True)),
