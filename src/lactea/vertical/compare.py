@@ -35,7 +35,11 @@ class BayesFactor:
     @property
     def varied(self) -> dict[str, float]:
         """ln B under each variation of the priors."""
-        return {label: value - self.second.varied[label] for label, value in self.first.varied.items()}
+        unmoved = self.second.posterior.ln_evidence  # The second model may lack the parameter concerned.
+        return {
+            label: value - self.second.varied.get(label, unmoved)
+            for label, value in self.first.varied.items()
+        }
 
     @property
     def favoured(self) -> Model:

@@ -19,7 +19,8 @@ _ROUNDS = 6
 
 
 def integrate_fast(peaks: Peaks, rng: np.random.Generator, tolerance: float) -> Posterior | None:
-    if peaks.second_disc_gain < RIVAL_DROP:
+    # A free alpha trades against the scale height along a low plateau, which holds mass but has no peak.
+    if peaks.second_disc_gain < RIVAL_DROP or "alpha" in peaks.chart.names:
         return None
     proposal = _settle(peaks, rng)
     if proposal is None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from lactea.inference.weights import effective_size, ln_evidence
 from lactea.vertical.model import Problem
-from lactea.vertical.priors import PRIOR_SETS, Priors, Range
+from lactea.vertical.priors import PRIOR_SETS, Priors, Range, family
 from lactea.vertical.sample import Posterior
 
 ALIKE = "N and S alike"
@@ -17,16 +17,17 @@ ALIKE_WIDTH = 0.2
 _LEAST_EFFECTIVE = 50
 
 
-def variations(priors: Priors) -> dict[str, Priors]:
-    """Each changes the prior on one kind of parameter, unless that is fixed."""
-    found = {}
+def variations(problem: Problem) -> dict[str, Priors]:
+    """Each changes the prior on one kind of parameter, unless that is fixed or absent."""
+    priors, found = problem.priors, {}
     if not (height := priors["z_sun"]).fixed:
         if height.low < 0 < height.high:
             found["z_sun > 0"] = priors.with_ranges(z_sun=Range(0, height.high))
         else:
             found["z_sun of either sign"] = priors.with_ranges(z_sun=PRIOR_SETS["default"]["z_sun"])
+    free_kinds = set(map(family, problem.free(problem.names)))
     for label, names in (("H", ("H1", "H2")), ("n0", ("n0",)), ("f", ("f",))):
-        if free := [name for name in names if not priors[name].fixed]:
+        if free := [name for name in names if name in free_kinds]:
             shape = "flat" if priors[free[0]].knee == 0 else "scale-free"
             found[f"{label} {shape}"] = priors.with_ranges(**{name: _reshaped(priors, name) for name in free})
     return found
@@ -46,7 +47,7 @@ def evidences(
     """ln Z under each variation, to about 0.1: by reweighting the draws where they suffice, else afresh."""
     draws, found = posterior.draws, {}
     ours = problem.priors.log_density(draws)
-    for label, priors in variations(problem.priors).items():
+    for label, priors in variations(problem).items():
         log_weights = priors.log_density(draws) - ours
         wider = any(
             priors[k].low < problem.priors[k].low or priors[k].high > problem.priors[k].high for k in draws
@@ -55,19 +56,19 @@ def evidences(
             found[label] = refit(replace(problem, priors=priors)).ln_evidence
         else:
             found[label] = posterior.ln_evidence + ln_evidence(log_weights)[0]
-    return found | {ALIKE: posterior.ln_evidence + _gain_if_alike(problem, posterior)}
+    if sided := [name for name in problem.free(problem.model.heights) if name.endswith("N")]:
+        found[ALIKE] = posterior.ln_evidence + _gain_if_alike(problem, posterior, sided)
+    return found
 
 
-def _gain_if_alike(problem: Problem, posterior: Posterior) -> float:
+def _gain_if_alike(problem: Problem, posterior: Posterior, northern: list[str]) -> float:
     """Independent priors on north and south penalise asymmetry most; this one expects a small difference.
 
     The prior is multiplied by a Gaussian in each ln (north / south), and normalised again. NaN if too few
     draws remain.
     """
     priors = problem.priors
-    pairs = [(name, f"{name[:-1]}S") for name in problem.free(problem.model.heights) if name.endswith("N")]
-    if not pairs:
-        return 0.0
+    pairs = [(name, f"{name[:-1]}S") for name in northern]
     ratios = np.log([posterior.draws[north] / posterior.draws[south] for north, south in pairs])
     log_weights = -0.5 * ((ratios / ALIKE_WIDTH) ** 2).sum(axis=0)
     if effective_size(log_weights) < _LEAST_EFFECTIVE:

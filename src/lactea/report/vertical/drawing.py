@@ -64,10 +64,11 @@ def draw_bayes_factors(axes: Axes, series: Mapping[str, Sequence[Entry]], colour
     largest = 0.0
     for (label, entries), colour, shift in zip(series.items(), colours, shifts, strict=False):
         x = np.array([fields.index(entry["field"]) for entry in entries]) + shift
-        values = np.array([[entry["ln_b"], *entry["sensitivity"].values()] for entry in entries], dtype=float)
-        axes.vlines(x, np.nanmin(values, axis=1), np.nanmax(values, axis=1), color=colour, alpha=0.35, lw=3)
-        axes.plot(x, values[:, 0], "o", color=colour, label=label)
-        largest = max(largest, np.nanmax(np.abs(values)))
+        values = [np.array([entry["ln_b"], *entry["sensitivity"].values()], dtype=float) for entry in entries]
+        lows, highs = np.array([(np.nanmin(row), np.nanmax(row)) for row in values]).T
+        axes.vlines(x, lows, highs, color=colour, alpha=0.35, lw=3)
+        axes.plot(x, [entry["ln_b"] for entry in entries], "o", color=colour, label=label)
+        largest = max(largest, -lows.min(), highs.max())
     if largest > 40:
         axes.set_yscale("symlog", linthresh=10, linscale=1.5)
         ticks = np.array([5, 10, 30, 100, 300, 1e3, 1e4, 1e5])

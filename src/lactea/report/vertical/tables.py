@@ -52,7 +52,7 @@ def comparisons(factors: Sequence[BayesFactor], best: Mapping[str, Fit]) -> Iter
         ]
         if not shown:
             continue
-        labels = [label for label in shown[0].varied if label != ALIKE or question == "symmetry"]
+        labels = list(dict.fromkeys(label for factor in shown for label in factor.varied))
         note = "|ln B| above 1 is weak evidence, above 2.5 moderate, and above 5 strong."
         if labels:
             note += (
@@ -75,9 +75,8 @@ def _comparison(factor: BayesFactor, labels: Sequence[str]) -> list[Cell]:
     verdict = (
         factor.strength + ("" if factor.strength == "inconclusive" else f": {winner}") + "*" * factor.fragile
     )
-    varied = [
-        f"{factor.varied[label]:z.1f}" if np.isfinite(factor.varied[label]) else None for label in labels
-    ]
+    values = (factor.varied.get(label, np.nan) for label in labels)
+    varied = [f"{value:z.1f}" if np.isfinite(value) else None for value in values]
     return [factor.first.field, models, f"{factor.ln_b:z.2f} ± {factor.error:.2f}", verdict, *varied]
 
 
