@@ -21,12 +21,14 @@ _EXPORTS = {
     "ProfileSpheroid": "lactea.galaxy.spheroid",
     "SeparableDisc": "lactea.galaxy.disc",
     "Sun": "lactea.galaxy.sun",
+    "export": "lactea.api.export",
     "field": "lactea.api.field",
     "fit": "lactea.api.fit",
     "load_model": "lactea.api.models",
     "log_posterior": "lactea.api.posterior",
     "parameter": "lactea.galaxy.component",
     "register_component": "lactea.galaxy.catalogue",
+    "galactocentric_frame": "lactea.api.export",
     "list": "lactea.api.list",
     "load": "lactea.api.results",
     "clump": "lactea.api.clump",
@@ -38,6 +40,8 @@ _EXPORTS = {
     "reproduce": "lactea.api.reproduce",
     "show": "lactea.api.show",
     "tabulate": "lactea.api.tabulate",
+    "to_gala": "lactea.api.export",
+    "to_galpy": "lactea.api.export",
     "vertical": "lactea.api.vertical",
     "simulate_catalogue": "lactea.api.simulate",
     "simulate_counts": "lactea.api.simulate",
@@ -49,6 +53,10 @@ if TYPE_CHECKING:
     from lactea.api.clump import clump as clump
     from lactea.api.count import count as count
     from lactea.api.deproject import deproject as deproject
+    from lactea.api.export import export as export
+    from lactea.api.export import galactocentric_frame as galactocentric_frame
+    from lactea.api.export import to_gala as to_gala
+    from lactea.api.export import to_galpy as to_galpy
     from lactea.api.field import field as field
     from lactea.api.fit import fit as fit
     from lactea.api.lens import lens as lens

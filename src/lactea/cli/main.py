@@ -17,6 +17,7 @@ COMMANDS = {
     "field": "Potential, force and density of a model at given points.",
     "list": "List the built-in models, recipes and tables.",
     "show": "Print a built-in recipe or table, to copy and edit.",
+    "export": "Write a model, or its posterior draws, for GalPot, Agama, galpy or gala.",
     "count": "Turn a star catalogue into complete counts per height slice.",
     "vertical": "Fit vertical density profiles to star counts, and compare them.",
     "sky": "Simulate a model's surface brightness as a FITS map.",

@@ -1,5 +1,6 @@
 """A component's exact field at many points, against which its approximations are built and checked."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -11,10 +12,15 @@ from lactea.result import Floats
 
 def exact_field(component: Component, R: Floats, z: Floats) -> Floats:
     """Potential, radial force and vertical force, stacked."""
-    parts = component.parts if isinstance(component, Galaxy) else [component]
+    return np.sum(
+        exact_fields(component.parts if isinstance(component, Galaxy) else [component], R, z), axis=0
+    )
+
+
+def exact_fields(parts: Sequence[Component], R: Floats, z: Floats) -> list[Floats]:
     # A thread for each part, since most of the time goes in compiling them.
     with ThreadPoolExecutor(len(parts)) as threads:
-        return np.sum(list(threads.map(lambda part: np.array(part.field(R, z)), parts)), axis=0)
+        return list(threads.map(lambda part: np.array(part.field(R, z)), parts))
 
 
 def force_errors(force: Floats, exact: Floats, total: Floats | None = None) -> Floats:

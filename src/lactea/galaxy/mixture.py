@@ -1,0 +1,254 @@
+"""Any component as a weighted sum of simple ones that another tool can hold, and the error of that sum.
+
+Gravity is linear in mass, so the weights follow from least squares on the exact field. Errors are always
+relative to the whole Galaxy's field: a minor component needs few terms.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import nnls
+
+from lactea.constants import G
+from lactea.galaxy.component import Component
+from lactea.galaxy.disc import Disc
+from lactea.galaxy.rigid import amplitude_of
+from lactea.galaxy.sampled import force_errors
+from lactea.galaxy.spheroid import PointMass, ProfileSpheroid, Spheroid
+from lactea.galaxy.spiral import TwoLayerDisc
+from lactea.result import Floats
+
+DISC_RADII, DISC_HEIGHTS = (3.0, 20.0), (0.01, 5.0)
+WIDE_RADII = (0.5, 200.0)
+GOAL = 2e-4
+"""The largest weighted residual at which a component stops gaining terms."""
+MOST_TERMS = 80
+DAMPING = 2e-4
+
+
+@dataclass(frozen=True)
+class MiyamotoNagai:
+    """Phi = -G mass / sqrt(R^2 + (a + sqrt(z^2 + b^2))^2), which is a Plummer sphere if a = 0."""
+
+    mass: float
+    a: float
+    b: float
+
+
+Term = Component | MiyamotoNagai
+
+
+class Errors(NamedTuple):
+    """Largest relative errors: of each force in the disc's region, and of the vector and potential in the wide one."""
+
+    radial: float = 0.0
+    vertical: float = 0.0
+    force: float = 0.0
+    potential: float = 0.0
+
+
+def _points() -> tuple[Floats, Floats, dict[str, slice]]:
+    """R and z of the points for fitting, and of other points for checking."""
+    rng = np.random.default_rng(0)
+    disc = np.meshgrid(np.geomspace(2.7, 22, 26), np.geomspace(0.007, 5.5, 17))
+    r, angle = np.meshgrid(np.geomspace(0.02, 2000, 40), [0.002, 0.01, 0.03, 0.07, 0.15, 0.3, 0.6, 1.0, 1.5])
+    heights = np.where(
+        np.arange(320) % 3, _log_uniform(rng, DISC_HEIGHTS, 320), rng.uniform(*DISC_HEIGHTS, 320)
+    )
+    check_r, check_angle = _log_uniform(rng, WIDE_RADII, 224), np.pi / 2 * rng.uniform(-1, 1, 224) ** 3
+    groups = {
+        "disc": disc,
+        "wide": (r * np.cos(angle), r * np.sin(angle)),
+        "check disc": (_log_uniform(rng, DISC_RADII, 320), heights * rng.choice([-1, 1], 320)),
+        "check wide": (check_r * np.cos(check_angle), check_r * np.sin(check_angle)),
+    }
+    ends = np.cumsum([0, *(group[0].size for group in groups.values())])
+    R, z = np.hstack([np.reshape(group, (2, -1)) for group in groups.values()])
+    return R, z, {name: slice(ends[i], ends[i + 1]) for i, name in enumerate(groups)}
+
+
+def _log_uniform(rng: np.random.Generator, span: tuple[float, float], count: int) -> Floats:
+    return np.exp(rng.uniform(*np.log(span), count))
+
+
+R, Z, _GROUPS = _points()
+_FITTED = slice(_GROUPS["wide"].stop)
+
+
+def measure(field: Floats, exact: Floats, total: Floats) -> Errors:
+    """The errors of `field` at the check points. Each array is (potential, radial, vertical) at R and Z."""
+    disc, wide = _GROUPS["check disc"], _GROUPS["check wide"]
+    relative = np.abs((field - exact) / total)
+    vector = force_errors(field[1:], exact[1:], total[1:])
+    return Errors(
+        *(float(e.max()) for e in (relative[1, disc], relative[2, disc], vector[wide], relative[0, wide]))
+    )
+
+
+class Basis(ABC):
+    """Candidate terms, and a way to choose among them. `total` is the whole Galaxy's field."""
+
+    def __init__(self, total: Floats) -> None:
+        r, force = np.hypot(R, Z), np.hypot(total[1], total[2])
+        # Less is asked away from the disc's region, and little of the centre and the far outskirts.
+        demand = np.where((r > WIDE_RADII[0] / 1.3) & (r < WIDE_RADII[1] * 1.3), 0.2, 0.01)
+        weights = demand / np.array([np.abs(total[0]), force, force])
+        weights[1:, _GROUPS["disc"]] = 1 / np.abs(total[1:, _GROUPS["disc"]])
+        self._weights = weights[:, _FITTED]
+
+    @staticmethod
+    def options(component: Component) -> tuple[tuple[float, ...], ...]:
+        """The further arguments of the basis that suits this component."""
+        return ()
+
+    @property
+    @abstractmethod
+    def fields(self) -> Floats:
+        """Each candidate's field at unit weight: (candidate, 3, point)."""
+
+    @abstractmethod
+    def term(self, index: int, weight: float) -> Term: ...
+
+    @abstractmethod
+    def _solve(self, target: Floats, name: str) -> tuple[list[int], Floats]:
+        """Which columns of `_design` to use, and their weights."""
+
+    def fit(self, exact: Floats, name: str) -> tuple[list[Term], Floats]:
+        """The terms that imitate the component `name`, and their field."""
+        chosen, weights = self._solve((exact[:, _FITTED] * self._weights).ravel(), name)
+        weights = weights / self._design[1][chosen]
+        terms = [self.term(index, float(weight)) for index, weight in zip(chosen, weights, strict=True)]
+        return terms, np.tensordot(weights, self.fields[chosen], 1)
+
+    @cached_property
+    def _design(self) -> tuple[Floats, Floats]:
+        """The weighted fields as unit vectors, one row for each candidate, and their lengths."""
+        rows = (self.fields[:, :, _FITTED] * self._weights).reshape(len(self.fields), -1)
+        lengths = np.linalg.norm(rows, axis=1)
+        return rows / lengths[:, None], lengths
+
+
+class MiyamotoNagaiBasis(Basis):
+    """Masses of either sign, chosen one at a time by how much each lowers the residual."""
+
+    shapes = np.array(
+        [(a, b) for a in (0, *np.geomspace(0.05, 100, 26)) for b in np.geomspace(0.004, 20, 22)]
+        + [(0, b) for b in np.geomspace(26, 2e4, 22)]
+        + [(0.3 * b, b) for b in np.geomspace(26, 2000, 12)]
+    )
+
+    def __init__(self, total: Floats) -> None:
+        super().__init__(total)
+        self._chosen: dict[str, list[int]] = {}
+
+    @cached_property
+    def fields(self) -> Floats:
+        a, b = self.shapes.T[:, :, None]
+        softened = np.hypot(Z, b)
+        squared = R**2 + (a + softened) ** 2
+        potential = -G / np.sqrt(squared)
+        return np.stack(
+            [potential, potential * R / squared, potential * Z * (1 + a / softened) / squared], axis=1
+        )
+
+    def term(self, index: int, weight: float) -> Term:
+        return MiyamotoNagai(weight, *map(float, self.shapes[index]))
+
+    def _solve(self, target: Floats, name: str) -> tuple[list[int], Floats]:
+        # Posterior draws are alike, so the terms chosen for the first nearly always serve the rest.
+        design, start = self._design[0], self._chosen.get(name, [])
+        chosen, weights = _greedy(design, target, start)
+        if np.abs(weights @ design[chosen] - target).max() > 5 * GOAL:
+            # Chasing detail that they cannot hold, the terms would swing wildly between the fitted points.
+            damped = np.hstack([design, DAMPING * np.eye(len(design))])
+            return _greedy(damped, np.pad(target, (0, len(design))), [])
+        self._chosen.setdefault(name, chosen)
+        return chosen, weights
+
+
+def _greedy(design: Floats, target: Floats, start: list[int]) -> tuple[list[int], Floats]:
+    """Least squares by forward selection among the rows of `design`, until the goal is met."""
+    chosen = list(start)
+    frame = np.linalg.qr(design[chosen].T)[0].T
+    residual, novelty = target - frame @ target @ frame, None
+    while np.abs(residual).max() > GOAL and len(chosen) < MOST_TERMS:
+        if novelty is None:
+            novelty = np.sum(design**2, axis=1) - np.sum((design @ frame.T) ** 2, axis=1)
+        # A candidate that nearly repeats the chosen ones would bring huge masses that cancel.
+        gain = np.where(novelty > 1e-9, (design @ residual) ** 2 / np.maximum(novelty, 1e-9), 0)
+        chosen.append(int(gain.argmax()))
+        new = design[chosen[-1]]
+        for _ in range(2):  # twice, against rounding
+            new = new - frame @ new @ frame
+        new /= np.linalg.norm(new)
+        frame, residual = np.vstack([frame, new]), residual - (new @ residual) * new
+        novelty -= (design @ new) ** 2
+    return chosen, np.linalg.solve(frame @ design[chosen].T, frame @ target)
+
+
+class DehnenBinneyBasis(Basis):
+    """Gaussian and NFW spheroids, and discs with holes, as GalPot has them. No mass is negative."""
+
+    @staticmethod
+    def options(component: Component) -> tuple[tuple[float, ...], ...]:
+        """The spheroids' axis ratios, and the discs' scale heights and scale lengths."""
+        if isinstance(component, ProfileSpheroid | PointMass):
+            return (float(getattr(component, "axis_ratio", None) or 1),), (), ()
+        if isinstance(component, TwoLayerDisc) and component.vertical == "exp":
+            return (), (component.scale_height, component.thin_scale_height), (component.scale_length,)
+        return (0.15, 0.25, 0.35, 0.5, 0.7, 1.0), (0.04, 0.1, 0.25, 0.6), (1.5, 2.2, 3.2, 5.0)
+
+    def __init__(
+        self, total: Floats, ratios: Sequence[float], heights: Sequence[float], lengths: Sequence[float]
+    ) -> None:
+        super().__init__(total)
+        sizes, halo_sizes = np.geomspace(0.01, 600, 30).tolist(), np.geomspace(1, 64, 7).tolist()
+        # A hole of radius peak^2 / length makes a ring at `peak`.
+        rings = [
+            (peak**2 / length, length)
+            for peak in np.geomspace(1, 14, 20).tolist()
+            for length in (peak / 4, peak / 30)
+        ]
+        self._candidates: list[Component] = [
+            *(
+                Spheroid(1.0, 1.0, 0.0, 0.0, cutoff_radius=size, axis_ratio=q)
+                for size in sizes
+                for q in ratios
+            ),
+            *(Spheroid(1.0, size, 1.0, 3.0, axis_ratio=q) for size in halo_sizes for q in ratios),
+            *(Disc(1.0, length, height) for length in lengths for height in heights),
+            *(Disc(1.0, length, height, hole_radius=hole) for hole, length in rings for height in heights),
+        ]
+
+    @cached_property
+    def fields(self) -> Floats:
+        return np.array([candidate.field(R, Z) for candidate in self._candidates])
+
+    def term(self, index: int, weight: float) -> Term:
+        candidate = self._candidates[index]
+        amplitude: dict[Any, Any] = {amplitude_of(candidate): weight}
+        return replace(candidate, **amplitude)
+
+    def _solve(self, target: Floats, name: str) -> tuple[list[int], Floats]:
+        design = self._design[0]
+
+        def best_of(allowed: NDArray[np.intp]) -> tuple[NDArray[np.intp], Floats, float]:
+            weights = nnls(design[allowed].T, target, maxiter=100_000)[0]
+            return (
+                allowed[weights > 0],
+                weights[weights > 0],
+                np.abs(weights @ design[allowed] - target).max(),
+            )
+
+        chosen, weights, worst = best_of(np.arange(len(design)))
+        while len(chosen) > 1:  # shed the lightest terms while that costs next to nothing
+            fewer = best_of(np.delete(chosen, weights.argmin()))
+            if fewer[2] > max(GOAL, 1.2 * worst):
+                break
+            chosen, weights, _ = fewer
+        return chosen.tolist(), weights

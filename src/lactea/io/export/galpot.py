@@ -1,0 +1,25 @@
+"""GalPot (Dehnen & Binney 1998; McMillan 2017)."""
+
+from lactea.galaxy.component import Component
+from lactea.galaxy.disc import Disc
+from lactea.galaxy.mixture import DehnenBinneyBasis
+from lactea.galaxy.spheroid import Spheroid
+from lactea.io.export.targets import FileTarget
+from lactea.io.export.translate import Translation
+from lactea.io.galpot import format_tpot
+
+
+class GalPot(FileTarget):
+    name = "GalPot"
+    suffix = ".Tpot"
+    basis = DehnenBinneyBasis
+    advice = "A .Tpot file holds neither the Sun nor the components' names."
+
+    def holds(self, component: Component) -> bool:
+        return type(component) in (Disc, Spheroid)
+
+    def text(self, title: str, translation: Translation) -> str:
+        terms = [term for each in translation.terms.values() for term in each]
+        return format_tpot(
+            [t for t in terms if isinstance(t, Disc)], [t for t in terms if isinstance(t, Spheroid)]
+        )
