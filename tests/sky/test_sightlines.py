@@ -21,7 +21,7 @@ from lactea.galaxy.spiral import TwoLayerDisc
 from lactea.galaxy.sun import Sun
 from lactea.galaxy.triaxial import TriaxialBulge
 from lactea.sky.brightness import surface_brightness
-from lactea.sky.clump import MODULUS, ClumpDistances, clump_distribution, clump_peak
+from lactea.sky.clump import MODULUS, ClumpDistances, clump_distribution, clump_peak, peak_of
 from lactea.sky.lensing import optical_depth
 from lactea.sky.mass_to_light import fit_mass_to_light, with_mass_to_light
 from lactea.sky.sightlines import positions
@@ -99,6 +99,10 @@ def test_the_clump_peak_and_width_match_adaptive_quadrature():
     assert float(found.height) == pytest.approx(-best.fun, rel=1e-3)
     bright = MODULUS[jax.jit(clump_distribution)(GALAXY, L[2], B[2]) > found.height / 2]
     assert float(found.width) == pytest.approx(np.ptp(bright) / 2.355, abs=0.02)
+
+
+def test_a_distribution_without_a_summit_has_no_peak():
+    assert np.isnan(jax.jit(peak_of)(np.stack([MODULUS, 1 / MODULUS, 0 * MODULUS]))).all()
 
 
 def test_only_stars_shine_or_lens():

@@ -44,10 +44,15 @@ def blurring_matrix(rule: Nodes, clump_width: ArrayLike = CLUMP_WIDTH) -> Array:
 
 
 def peak_of(distribution: Array) -> Peak:
-    """The peak of each distribution over `MODULUS`, from a parabola through its three highest logs."""
-    top = jnp.clip(jnp.argmax(distribution, axis=-1, keepdims=True), 1, MODULUS.size - 2)
+    """The peak of each distribution over `MODULUS`, from a parabola through its three highest logs.
+
+    It is NaN for a distribution that is empty, or highest at either end.
+    """
+    top = jnp.argmax(distribution, axis=-1, keepdims=True)
     below, at, above = jnp.moveaxis(
-        jnp.log(jnp.take_along_axis(distribution, top + jnp.arange(-1, 2), axis=-1)), -1, 0
+        jnp.log(jnp.take_along_axis(distribution, top + jnp.arange(-1, 2), -1, wrap_negative_indices=False)),
+        -1,
+        0,
     )
     shift = (above - below) / (2 * (2 * at - below - above))
     height = jnp.exp(at + shift * (above - below) / 4)

@@ -19,7 +19,7 @@ def optical_depth(
 
     tau(Ds) = (4 pi G / c^2) int_0^Ds rho Dl (Ds - Dl) / Ds dDl, and sources are weighted by
     rho(Ds) Ds^P. The beta of Kiraga & Paczynski (1994) is P = 2 + 2 beta. It is differentiable in the
-    galaxy and in P. Inside a fit, `refine=0.4` is enough away from the plane.
+    galaxy and in P. Inside a fit, `refine=0.4` is cheaper and good to about 1%.
     """
     rule = nodes(galaxy.sun, SOURCE_REACH, refine)
     lens_to_source = _lensing_kernel(rule)
