@@ -30,7 +30,9 @@ class Warp:
 
     @classmethod
     def identity(cls, dimensions: int) -> Self:
-        return cls(np.zeros(dimensions), np.ones(dimensions), np.zeros((_plan(dimensions)[0][-1], dimensions)))
+        return cls(
+            np.zeros(dimensions), np.ones(dimensions), np.zeros((_plan(dimensions)[0][-1], dimensions))
+        )
 
     @classmethod
     def fit(cls, points: Floats, log_weights: Floats) -> Self:
@@ -60,7 +62,10 @@ class Warp:
 
     def bend(self, straight: Floats) -> Floats:
         """The inverse of `straighten`."""
-        return self.centre + self.scale * _features(straight, self.coefficients)[_plan(len(self.centre))[0][:-1]].T
+        return (
+            self.centre
+            + self.scale * _features(straight, self.coefficients)[_plan(len(self.centre))[0][:-1]].T
+        )
 
 
 @cache

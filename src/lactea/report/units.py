@@ -12,4 +12,6 @@ def familiar(unit: str) -> tuple[float, str]:
 
 def in_familiar_unit(it: Summary) -> Summary:
     factor, unit = familiar(it.unit)
-    return Summary(factor * it.mean, factor * it.sd, factor * it.median, factor * it.low, factor * it.high, unit)
+    return Summary(
+        factor * it.mean, factor * it.sd, factor * it.median, factor * it.low, factor * it.high, unit
+    )

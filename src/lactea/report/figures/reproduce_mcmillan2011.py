@@ -1,0 +1,5 @@
+"""The paper's figures are those of its fit."""
+
+from lactea.report.figures.fit import figures
+
+__all__ = ["figures"]
