@@ -22,7 +22,7 @@ from lactea.result import Record, Source, Variable
 
 DEPROJECTIONS = ("deproject", "scan")
 SUN_RADIUS_TOLERANCE = 0.05
-"""A deprojected bulge keeps its size, so the mass model's R0 must be this close to the one it was found for."""
+"""A deprojected bulge keeps its size, so the mass model's R0 must be this close to the one it assumed."""
 
 _TABLE_POINTS = 512
 
@@ -112,7 +112,7 @@ def embedded(deprojections: Mapping[str, Record]) -> dict[str, Mapping[str, Vari
 def bulges(
     file: RecipeFile, recipe: schema.ModelRecipe, records: Mapping[str, Record]
 ) -> dict[str, Component]:
-    """The deprojected light less its disc. Unless the recipe says otherwise, M/L is free over a wide range."""
+    """The deprojected light less its disc. Unless the recipe sets it, M/L is free over a wide range."""
     components: dict[str, Component] = {}
     for name, record in records.items():
         from lactea.api.deprojected import bulge

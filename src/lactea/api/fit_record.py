@@ -111,7 +111,8 @@ def _check_table(checks: Mapping[str, Check], assembled: Assembled) -> Table:
     columns = ("Data", "Use", "Rows", "Mean residual", "p scatter", "p outlier", "p trend", "Check")
     note = (
         "Residuals are data less model, in standard deviations. Each p is how often data simulated from the "
-        f"posterior are as scattered, have as wild a row, or have neighbours as alike. Below {FAILS_BELOW} fails."
+        "posterior are as scattered, have as wild a row, or have neighbours as alike. "
+        f"Below {FAILS_BELOW} fails."
     )
     return Table("Posterior predictive checks", columns, rows, note)
 
@@ -142,7 +143,9 @@ def _tension_table(values: Mapping[str, Any]) -> Table:
         for name, pull in values["tension"].items()
     ]
     columns = ("Left out", "Tension (sigma)", *(f"{name} ({it.unit})" for name, it in everything.items()))
-    note = "The tension is the shift in the Galaxy's parameters; it is blank where they are hardly less certain without it."
+    note = (
+        "The tension is the shift in the Galaxy's parameters; it is blank for a constraint that adds little."
+    )
     return Table(
         "Leaving each constraint out",
         columns,
@@ -157,7 +160,7 @@ def _notes(
     diagnostics = values["diagnostics"]
     yield (
         f"ln Z = {values['ln_evidence']:.2f} ± {values['ln_evidence_error']:.2f}; "
-        f"{diagnostics['ess']:,.0f} effective samples of the worst parameter ({diagnostics['sampler']} sampler)."
+        f"at least {diagnostics['ess']:,.0f} effective samples ({diagnostics['sampler']} sampler)."
     )
     if failed := [name for name, check in checks.items() if check.failed]:
         yield f"The model does not reproduce these data: {', '.join(failed)}."
@@ -168,7 +171,7 @@ def _notes(
         scale = np.log if parameter.prior.low > 0 else np.asarray
         for bound in bounds:
             if np.mean(np.abs(scale(column) - scale(bound)) < 0.1 * scale(column).std()) > 0.02:
-                yield f"{parameter.name} reaches its prior's bound of {bound:g}, so the result depends on that bound."
+                yield f"The result depends on the prior's bound of {bound:g} on {parameter.name}."
 
 
 def _row_names(name: str, assembled: Assembled) -> tuple[Any, Any]:

@@ -88,7 +88,7 @@ def _plan(dimensions: int) -> tuple[list[int], list[list[int]]]:
 
 
 def _features(points: Floats, coefficients: Floats | None = None) -> Floats:
-    """The monomials, (features, points). Given coefficients, `points` are straight and are bent on the way."""
+    """The monomials, (features, points). With coefficients, straight `points` are bent on the way."""
     places, partners = _plan(points.shape[1])
     features = np.ones((places[-1], len(points)))
     for i, value in enumerate(np.ascontiguousarray(points.T)):

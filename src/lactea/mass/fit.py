@@ -1,6 +1,6 @@
 """Fit a Problem: the best fit, posterior draws with their derived quantities, and the evidence."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import jax.numpy as jnp
@@ -10,10 +10,9 @@ from jax import Array
 from lactea.errors import InputError
 from lactea.inference.draws import Draws
 from lactea.inference.sampling import Sampler, Target
-from lactea.inference.smc import LogDensity
 from lactea.mass.compiled import Scene
 from lactea.mass.derived import quantity
-from lactea.mass.parameters import Free, free_in
+from lactea.mass.parameters import free_in
 from lactea.mass.problem import Problem
 from lactea.progress import log
 from lactea.result import Floats
@@ -37,7 +36,7 @@ def fit(problem: Problem, rng: np.random.Generator, wanted: int = 4000, sampler:
     best = target.best_fit()
     log.info("Sampling the posterior")
     draws = target.sample(wanted, sampler)
-    if problem.priors:
+    if problem.priors and free_in((problem.blueprint, dict(problem.priors))):
         log.info("Normalising the prior")
         draws = _normalised(draws, _sample_prior(problem, best, rng))
     derived = derive(problem, draws.flat).reshape(*draws.points.shape[:2], -1)
@@ -51,20 +50,34 @@ def posterior_target(problem: Problem, rng: np.random.Generator) -> Target:
         raise InputError(
             f"the posterior is not finite at the starting values, because of {', '.join(impossible)}"
         )
-    return target_over(
-        problem.free, problem.log_likelihood, problem.start, rng, 3 if len(problem.free) < 16 else 1
-    )
+    return Restricted(problem, problem.start).target(rng, restarts=3 if len(problem.free) < 16 else 1)
 
 
-def target_over(
-    free: Sequence[Free],
-    log_likelihood: LogDensity,
-    start: Floats,
-    rng: np.random.Generator,
-    restarts: int = 0,
-) -> Target:
-    order = sorted(range(len(free)), key=lambda i: free[i].rank)
-    return Target(log_likelihood, [it.prior for it in free], start, rng, order=order, restarts=restarts)
+class Restricted:
+    """A problem in which the `held` parameters stay at their values in `start`. It needs no new compiling."""
+
+    def __init__(self, problem: Problem, start: Floats, held: Collection[str] = ()) -> None:
+        self.problem, self.start = problem, start
+        self.moving = [i for i, parameter in enumerate(problem.free) if parameter.name not in held]
+
+    def complete(self, points: Floats) -> Floats:
+        """Rows of all the parameters, from rows of those that move."""
+        whole = np.tile(self.start, (len(points), 1))
+        whole[:, self.moving] = points
+        return whole
+
+    def target(self, rng: np.random.Generator, without: Collection[str] = (), restarts: int = 0) -> Target:
+        """Its posterior, leaving out the constraints named in `without`."""
+        used = np.array([name not in without for name in self.problem.constraints], dtype=bool)
+
+        def log_likelihood(points: Floats) -> Floats:
+            priors, constraints = self.problem.log_terms(self.complete(points), with_data=bool(used.any()))
+            return priors.sum(axis=1) + constraints[:, used].sum(axis=1)
+
+        free = [self.problem.free[i] for i in self.moving]
+        order = sorted(range(len(free)), key=lambda i: free[i].rank)
+        priors = [parameter.prior for parameter in free]
+        return Target(log_likelihood, priors, self.start[self.moving], rng, order=order, restarts=restarts)
 
 
 def derive(problem: Problem, points: Floats) -> Floats:
@@ -80,13 +93,8 @@ def _derived(scene: Scene) -> Array:
 
 def _sample_prior(problem: Problem, start: Floats, rng: np.random.Generator) -> Draws:
     """Priors on derived quantities do not involve the data sets' own parameters, so those stay fixed."""
-    count = len(free_in((problem.blueprint, tuple(problem.priors.values()))))
-
-    def log_density(points: Floats) -> Floats:
-        whole = np.column_stack([points, np.tile(start[count:], (len(points), 1))])
-        return problem.log_terms(whole, with_data=False)[0].sum(axis=1)
-
-    return target_over(problem.free[:count], log_density, start[:count], rng).sample(PRIOR_SAMPLES)
+    held = [parameter.name for parameter in free_in(dict(problem.constraints))]
+    return Restricted(problem, start, held).target(rng, without=problem.constraints).sample(PRIOR_SAMPLES)
 
 
 def _normalised(draws: Draws, prior: Draws) -> Draws:

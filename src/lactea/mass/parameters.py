@@ -26,7 +26,7 @@ class Free:
     prior: Prior
     factor: float = 1.0
     rank: int = 2
-    """0 for a component's shape, 1 for its amplitude. Given the shapes, the amplitudes are nearly Gaussian."""
+    """0 for a component's shape, 1 for its amplitude. Given the shapes, amplitudes are nearly Gaussian."""
 
 
 def free_in(tree: Any) -> list[Free]:

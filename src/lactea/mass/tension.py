@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import eigh
 from scipy.special import chdtrc, ndtri
 
-from lactea.mass.fit import Fit, derive, target_over
+from lactea.mass.fit import Fit, Restricted, derive
 from lactea.mass.parameters import free_in
 from lactea.mass.problem import Problem
 from lactea.progress import log
@@ -28,32 +28,24 @@ class Tension:
 
 
 def tensions(problem: Problem, whole: Fit, rng: np.random.Generator) -> dict[str, Tension]:
+    if not free_in(problem.blueprint):
+        return {}
     return {name: _leave_out(problem, whole, name, rng) for name in problem.constraints}
 
 
 def _leave_out(problem: Problem, whole: Fit, name: str, rng: np.random.Generator) -> Tension:
     log.info("Fitting without %s", name)
-    own = free_in(problem.constraints[name])
-    kept = [i for i, parameter in enumerate(problem.free) if parameter not in own]
-    others = [other != name for other in problem.constraints]
-    centre = np.median(whole.draws.flat, axis=0)
-
-    def complete(points: Floats) -> Floats:
-        full = np.tile(centre, (len(points), 1))
-        full[:, kept] = points
-        return full
-
-    def log_likelihood(points: Floats) -> Floats:
-        priors, constraints = problem.log_terms(complete(points))
-        return priors.sum(axis=1) + constraints[:, others].sum(axis=1)
-
-    target = target_over([problem.free[i] for i in kept], log_likelihood, centre[kept], rng)
+    own = [parameter.name for parameter in free_in(problem.constraints[name])]
+    rest = Restricted(problem, np.median(whole.draws.flat, axis=0), own)
+    target = rest.target(rng, without=[name])
     draws = target.sample(SAMPLES)
-    shared = len(free_in(problem.blueprint))
     before, after = (
-        target.space.from_parameters(x)[:, :shared] for x in (draws.flat, whole.draws.flat[:, kept])
+        target.space.from_parameters(points)[:, : len(free_in(problem.blueprint))]
+        for points in (draws.flat, whole.draws.flat[:, rest.moving])
     )
-    return Tension(*parameter_shift(before, after), derive(problem, complete(draws.flat)), not draws.failure)
+    return Tension(
+        *parameter_shift(before, after), derive(problem, rest.complete(draws.flat)), not draws.failure
+    )
 
 
 def parameter_shift(before: Floats, after: Floats) -> tuple[float | None, int]:

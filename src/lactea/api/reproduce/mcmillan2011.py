@@ -21,8 +21,8 @@ from lactea.result import Cell, Floats, Summary, Table
 _PARAMETERS = 8
 _SAMPLES = 2000
 _NOTES = (
-    "The paper's own data are not public. These fits use 85 terminal velocities digitised from the same source, "
-    "and the 25 masers known by 2011 at their 2014 values.",
+    "The paper's own data are not public. These fits use 85 terminal velocities digitised from the same "
+    "source, and the 25 masers known by 2011 at their 2014 values.",
     "The prior on ln c is 2.56; the paper's equation 6 misprints it as 2.256.",
     "The paper's bulge masses are 4% above what its own equation 1 gives for its densities.",
 )

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from lactea.report.style import BLACK, BLUE, COLOURS, GREY, VERMILION, Plot, plain, subplots
@@ -125,7 +126,7 @@ def _data_set(name: str, data: Group) -> Plot:
         figure.colorbar(points, ax=panels, label="Probability of being bad")
     panels[0].set_title(plain(name))
     panels[-1].set_xlabel(x_label)
-    caption = f"The data set '{name}' against the posterior. Residuals are data less model; errors include any scatter."
+    caption = f"'{name}' against the posterior. Residuals are data less model; errors include scatter."
     return Plot(f"residuals-{name}", caption, figure)
 
 
@@ -135,7 +136,7 @@ def _draw_prediction(axes: Any, position: Any, expected: Any) -> None:
     gaps = np.flatnonzero(np.diff(position[order]) > 0.25 * np.ptp(position)) + 1
     for i, rows in enumerate(np.split(order, gaps)):
         axes.fill_between(position[rows], *expected[::2, rows], color=BLUE, alpha=0.3, linewidth=0)
-        label = None if i else "Model, with its fitted offset and systematics"
+        label = None if i else "Model, with any offset and systematics"
         axes.plot(position[rows], expected[1, rows], color=BLUE, label=label, zorder=3)
 
 
@@ -145,8 +146,7 @@ def _corner(record: Record) -> Plot:
     names = record.values["galaxy_parameters"][:_MOST_IN_CORNER]
     draws, factors, labels = zip(*(_shown(record, name) for name in names), strict=True)
     size = 1.5 + 1.15 * len(names)
-    figure, _ = subplots(len(names), len(names), size=(size, size))
-    figure.set_layout_engine("none")
+    figure = Figure(figsize=(size, size))
     corner.corner(
         np.column_stack(draws),
         fig=figure,
