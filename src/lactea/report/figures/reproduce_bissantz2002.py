@@ -1,6 +1,7 @@
 """Figures 2 to 17 of Bissantz & Gerhard (2002), in kind. Each is named for its number there."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ from lactea.result import Floats, Record
 Arrays = Mapping[str, Any]
 Rows = Sequence[Mapping[str, Any]]
 
-_RATIO, _RMS = "Axis ratio y/x", "Rms (mag)"
+_RATIO, _RMS, _ROUGHNESS = "Axis ratio y/x", "Rms (mag)", "Roughness S"
 _COUNTS = "Clump stars per magnitude (relative)"
 _SOURCES = {0: "all stars", 2: "clump giants"}
 _M7 = 2  # the field by which the paper scales every model
@@ -71,10 +72,14 @@ def _degeneracy(record: Record) -> Iterator[Plot]:
     yield Plot("figure04", "Simulated. The best parametric fit at each elongation; the truth is 0.5.", figure)
 
     figure, axes = subplots()
-    for first in range(0, len(runs), 3):
-        _labelled(axes, runs[first : first + 3], "model")
-    axes.set_xlabel(f"{_RMS}; the smoothness weight falls tenfold from a to b to c")
-    yield Plot("figure05", "Simulated. Each deprojection trades smoothness for fit.", figure)
+    for three in _by_start(runs):
+        axes.plot(_column(three, "rms_mag"), _column(three, "S"), "o-", lw=0.6, label=three[0]["model"][:-1])
+    axes.set(xlabel=_RMS, ylabel=_ROUGHNESS)
+    axes.legend()
+    caption = (
+        "Simulated. Each start's deprojections; the smoothness weight falls tenfold at each step to the left."
+    )
+    yield Plot("figure05", caption, figure)
 
     cuts = group(record, "roughness_cuts")
     figure, panels = subplots(1, 2, size=(9, 4.2), sharey=True)
@@ -86,6 +91,10 @@ def _degeneracy(record: Record) -> Iterator[Plot]:
     yield _clump_panels(
         "figure07", group(record, "degenerate_clump"), 3, "bars along the sequence", ordered=True
     )
+
+
+def _by_start(runs: Rows) -> list[Rows]:
+    return [list(rows) for _, rows in groupby(runs, lambda run: run["model"][:-1])]
 
 
 def _column(rows: Rows, key: str) -> Floats:
@@ -103,7 +112,7 @@ def _valley(sequence: Rows, runs: Rows) -> Plot:
     figure, axes = subplots()
     keys = "half_mass_radius_kpc", "axis_ratio_y"
     _sequence(axes, sequence, *keys)
-    best = [min(runs[i : i + 3], key=lambda run: run["F"]) for i in range(0, len(runs), 3)]
+    best = [min(three, key=lambda run: run["F"]) for three in _by_start(runs)]
     starts, ends = ([_column(best, prefix + key) for key in keys] for prefix in ("start_", ""))
     axes.plot(*np.stack([starts, ends], axis=1), color=BLUE, lw=0.7)
     axes.plot(*starts, "*", color=BLUE, mfc="white", ms=9, label="start")
@@ -119,19 +128,15 @@ def _valley(sequence: Rows, runs: Rows) -> Plot:
     return Plot("figure03", "Simulated. The degenerate sequence, and where deprojections end up.", figure)
 
 
-def _labelled(axes: Axes, rows: Rows, key: str, suffix: str = "") -> None:
-    """Models in the plane of rms and S."""
-    (line,) = axes.plot(_column(rows, "rms_mag"), _column(rows, "S"), "o-", lw=0.6)
-    for row in rows:
-        place, style = (row["rms_mag"], row["S"]), {"fontsize": "x-small", "color": line.get_color()}
-        axes.annotate(f"{row[key]}{suffix}", place, (4, 3), textcoords="offset points", **style)
-    axes.set(xlabel=_RMS, ylabel="Roughness S")
-    axes.margins(0.08)
-
-
 def _angles(rows: Rows) -> Plot:
     figure, axes = subplots()
-    _labelled(axes, rows, "bar_angle_deg", "°")
+    axes.plot(_column(rows, "rms_mag"), _column(rows, "S"), "o-", lw=0.6)
+    for row in rows:
+        axes.annotate(
+            f"{row['bar_angle_deg']}°", (row["rms_mag"], row["S"]), (4, 4), textcoords="offset points"
+        )
+    axes.set(xlabel=_RMS, ylabel=_ROUGHNESS)
+    axes.margins(0.08)
     return Plot(
         "figure14", "Simulated, with a true angle of 20°. Fit and roughness at each bar angle.", figure
     )

@@ -39,7 +39,7 @@ def sky_panel(axes: Axes, l: Floats, b: Floats, image: Floats, label: str, *, co
         axes.figure.colorbar(
             mesh, ax=axes, label=label, ticks=ticks, format="%.3g", shrink=0.9
         ).minorticks_off()
-        levels = [it for it in np.outer(10.0 ** np.arange(-1, 2), [1, 2, 3, 5]).ravel() if it < shown.max()]
+        levels = [it for it in (0.1, 0.2, 0.3, 0.5, 1, 2, 3, 5, 10) if it < shown.max()]
         if contours and min(shown.shape) > 1 and levels and levels[-1] > shown.min():
             axes.clabel(
                 axes.contour(l, b, shown, levels, colors="white", linewidths=0.6), fmt="%g", fontsize=8

@@ -17,12 +17,13 @@ from lactea.progress import log
 from lactea.result import Variable
 
 _NO_ARMS, _REFERENCE = "no arms", "20A, four arms"
-_VARIANTS = {
-    _NO_ARMS: (None, 0.3),
-    _REFERENCE: ("four", 0.3),
-    "20B, broad arms": ("four", 0.5),
-    "two arms, major axis": ("two-major", 0.3),
-    "two arms, minor axis": ("two-minor", 0.3),
+_VARIANTS: dict[str, dict[str, Any]] = {
+    _NO_ARMS: {"arms": None},
+    "no arms, from y/x = 0.5": {"arms": None, "fixed": {"bulge.axis_ratio_y": 0.5}},
+    _REFERENCE: {"arms": "four"},
+    "20B, broad arms": {"arms": "four", "arm_width": 0.5},
+    "two arms, major axis": {"arms": "two-major"},
+    "two arms, minor axis": {"arms": "two-minor"},
 }
 _ANGLES = 10, 15, 20, 25, 30, 35, 44
 _HEADINGS = {
@@ -40,8 +41,7 @@ _HEADINGS = {
 def experiments(sky: SkyMap, truth: Galaxy) -> tuple[Part, Part]:
     log.info("Deprojecting a simulated map with and without arms")
     trials = {
-        name: Trial.parametric(sky, truth.sun, arms, arm_width=width).deprojected()
-        for name, (arms, width) in _VARIANTS.items()
+        name: Trial.parametric(sky, truth.sun, **start).deprojected() for name, start in _VARIANTS.items()
     }
     return _variants(trials, truth), _angles(trials[_REFERENCE], truth)
 
@@ -63,9 +63,10 @@ def _variants(trials: dict[str, Trial], truth: Galaxy) -> Part:
         "Simulated: the arms' effect (sections 4.1 and 4.2)",
         rows,
         {"model": "Model", **_HEADINGS, "lopsidedness": "Lopsidedness"},
-        "The map is of bissantz2002, whose y/x is 0.31. Lopsidedness is the rms of ln(density / its value across "
-        "the centre) in the plane at x > 3 kpc. On its real map the paper finds that arms cut it 4.5-fold and take "
-        "y/x from 0.56 to 0.3-0.4, and that two arms change M5 - M7 by under 0.03 mag and y/x by under 4%.",
+        "The map is of bissantz2002, whose y/x is 0.31. Lopsidedness is the rms of ln(density / its value "
+        "across the centre) in the plane at x > 3 kpc. On its real map the paper finds that arms cut it "
+        "4.5-fold and take y/x from 0.56 to 0.3-0.4, and that two arms change M5 - M7 by under 0.03 mag and "
+        "y/x by under 4%.",
     )
     arrays = {
         "variant_clump": clump_curves(in_fields),
@@ -95,7 +96,7 @@ def _angles(reference: Trial, truth: Galaxy) -> Part:
 
 
 def _described(light: Gridded, trial: Trial | None, found: Seen, truth: Galaxy) -> dict[str, Any]:
-    """Smoothing moves the thin disc's light, so a smoothed model, which has no `trial`, has no bulge to measure."""
+    """A smoothed model has no `trial`. Its thin disc has moved, so its bulge cannot be measured."""
     return {
         "rms_mag": trial and trial.rms,
         "S": round(trial.roughness if trial else roughness(light)),

@@ -64,7 +64,7 @@ def experiment(milky_way: SkyMap, sun: Sun, seed: int) -> Part:
 
 
 def _on_sequence(trial: Trial, best: Trial) -> dict[str, Any]:
-    """The paper's two tests: an rms within 20% of the true shape's, and no region off by more than the noise."""
+    """The paper's two tests: an rms within 20% of the true shape's, and no region off by the noise."""
     systematic = float(
         np.percentile(np.abs(trial.predicted - best.predicted)[trial.fitter.sky.in_bar_region], 99)
     )
@@ -129,15 +129,16 @@ def _tables(along: list[dict[str, Any]], rows: list[dict[str, Any]]) -> list[Tab
             "Simulated: the degenerate sequence (section 3)",
             [row | {"valid": "yes" if row["valid"] else "no"} for row in along],
             sequence,
-            "The truth is s1p: y/x = 0.5, z/x = 0.6 and a cutoff of 1.8 kpc. The paper's s2p has 0.603, 0.68 and "
-            "1.5 kpc, and its valid models span 0.1 either way in y/x and 20% in radius. The systematic is the "
-            "99th percentile of the difference from the fit at y/x = 0.5.",
+            "The truth is s1p: y/x = 0.5, z/x = 0.6 and a cutoff of 1.8 kpc. The paper's s2p has 0.603, "
+            "0.68 and 1.5 kpc, and its valid models span 0.1 either way in y/x and 20% in radius. The "
+            "systematic is the 99th percentile of the difference from the fit at y/x = 0.5.",
         ),
         table_of(
             "Simulated: deprojections started on and off the sequence (section 3)",
             best,
             deprojected | {"rms_mag": "Rms (mag)", "S": "S", "F": "F"},
-            "Each start's lowest F, of three smoothness weights that fall tenfold from a to c. The paper accepts F "
-            "up to 3, and finds such models within 0.05 in y/x and 0.1 kpc in radius of the sequence.",
+            "Each start's lowest F, of three smoothness weights that fall tenfold from a to c. The paper "
+            "accepts F up to 3, and finds such models within 0.05 in y/x and 0.1 kpc in radius of the "
+            "sequence.",
         ),
     ]

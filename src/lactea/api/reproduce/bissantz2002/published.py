@@ -76,7 +76,8 @@ def _tables(optical_depths: list[dict], clump_differences: list[dict], mass_to_l
                 **compared,
                 "measured": "MACHO",
             },
-            "MACHO's values are those of Popowski et al. (2000) and Alcock et al. (2000), as the paper quotes them.",
+            "MACHO's values are those of Popowski et al. (2000) and Alcock et al. (2000), as the paper "
+            "quotes them.",
         ),
         table_of(
             "Differences between clump peaks, in mag (section 4.2)",
@@ -94,6 +95,7 @@ def _tables(optical_depths: list[dict], clump_differences: list[dict], mass_to_l
             "Mass-to-light ratio, in Msun / CLU (section 5)",
             [mass_to_light],
             compared,
-            "Ours is from circular orbits and Malhotra's (1995) terminal velocities; the paper's, from a gas flow.",
+            "Ours is from circular orbits and Malhotra's (1995) terminal velocities; the paper's, from a "
+            "gas flow.",
         ),
     ]
