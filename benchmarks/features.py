@@ -61,6 +61,24 @@ def field(scale, model="mcmillan2017", points=10_000):
     )
 
 
+def export(scale):
+    return Case(
+        f"lactea2027, {20 * scale} draws for galpy",
+        f"export lactea2027 --to galpy --draws {20 * scale}",
+        f"lactea.export('lactea2027', to='galpy', draws={20 * scale})",
+    )
+
+
+def combine(scale):
+    import numpy as np
+
+    rng, rows = np.random.default_rng(0), 20 * scale
+    errors = rng.uniform(0.1, 0.5, rows)
+    true_errors = errors * np.where(rng.random(rows) < 0.2, 4, 1)
+    write_csv("values.csv", {"value": rng.normal(8.2, true_errors), "error": errors})
+    return Case(f"{rows} rows", "combine values.csv", "lactea.combine('values.csv')")
+
+
 def count(scale):
     stars = 1_000_000 * scale
     write_csv("stars.parquet", uniform(stars, l_deg=(0, 360), b_deg=(-90, 90), distance_kpc=(0.01, 0.6)))
@@ -153,6 +171,8 @@ FEATURES = {
     "fit-lactea2027": fit_lactea2027,
     "field": field,
     "field-bands": partial(field, model="lactea2027", points=100),
+    "export": export,
+    "combine": combine,
     "count": count,
     "vertical": vertical,
     "sky": sky,

@@ -101,6 +101,11 @@ def test_formats_with_units_in_their_metadata(kind, tmp_path):
     check(tmp_path / "t")
 
 
+def test_a_short_utf8_file_is_not_taken_for_another_encoding(tmp_path):
+    (tmp_path / "t.csv").write_text("My points\n\nRadius [pc];z (kpc)\n8200;0,02\n12000;−1,5\n", "utf-8")
+    assert read_table(tmp_path / "t.csv", [Column("z", "kpc")])["z"].tolist() == [0.02, -1.5]
+
+
 def test_parquet_from_other_programs(tmp_path):
     frame = pd.DataFrame({"source": ["a", "b"], "R_kpc": EXPECTED["R"], "v_km_s": EXPECTED["v"]})
     frame.assign(v_err=EXPECTED["v_err"]).to_parquet(tmp_path / "t.parquet")

@@ -23,11 +23,8 @@ def read_bytes(path: Path, *, limit: int, built_in: Iterable[str] = ()) -> bytes
     return data
 
 
-def decode(data: bytes, label: str) -> str:
-    """Text as editors and spreadsheets save it: UTF-8, UTF-16 or Windows-1252."""
-    from charset_normalizer import from_bytes
+def decode(data: bytes) -> str:
+    """Text as editors and spreadsheets save it: with a byte-order mark, or in UTF-8 or Windows-1252."""
+    from bs4 import UnicodeDammit
 
-    best = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    if best is None:
-        raise InputError(f"{label}: not a text file")
-    return str(best)
+    return (data and UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup) or ""

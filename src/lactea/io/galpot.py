@@ -24,7 +24,7 @@ _ZERO_MEANS_NONE = ("hole_radius", "ripple", "cutoff_radius")
 
 def read_tpot(path: Path) -> RecipeFile:
     """The format has no roles: a disc with a hole counts as gas, and a far-reaching spheroid as dark."""
-    lines = decode(read_bytes(path, limit=MAX_BYTES), str(path)).splitlines()
+    lines = decode(read_bytes(path, limit=MAX_BYTES)).splitlines()
     words = (
         (number, word) for number, line in enumerate(lines, 1) for word in line.partition("#")[0].split()
     )

@@ -93,7 +93,7 @@ def read_recipe(source: RecipeSource, kind: str = "model", *, base: Path | None 
 
 def _parse(path: Path, label: str, kind: str) -> RecipeFile:
     names = [name for name, entry in builtin.recipes().items() if entry.kind == kind]
-    text = decode(read_bytes(path, limit=MAX_BYTES, built_in=names), label)
+    text = decode(read_bytes(path, limit=MAX_BYTES, built_in=names))
     try:  # text copied from a web page has no-break spaces, which nobody can see to fix
         return RecipeFile(label, path.parent, tomllib.loads(text.replace("\u00a0", " ")))
     except (ValueError, RecursionError) as error:

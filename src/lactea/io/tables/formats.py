@@ -31,7 +31,7 @@ def from_file(path: Path, data: bytes, label: str) -> RawTable:
         return _with_astropy(io.BytesIO(data), "votable", label, use_names_over_ids=True)
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise InputError(f"{label}: this is a spreadsheet or an archive; save the table as CSV")
-    lines = io.StringIO(decode(data, label), newline=None).readlines()
+    lines = io.StringIO(decode(data), newline=None).readlines()
     if lines and lines[0].startswith("# %ECSV"):
         return _with_astropy(lines, "ascii.ecsv", label)
     if _is_ipac(lines):
@@ -132,7 +132,7 @@ def _readme_section(path: Path) -> list[str]:
     readme = path.with_name("ReadMe")
     if not readme.is_file():
         return []
-    lines = decode(readme.read_bytes(), str(readme)).splitlines()
+    lines = decode(readme.read_bytes()).splitlines()
     for start, line in enumerate(lines):
         patterns = re.split(r"[,\s]+", line.partition(":")[2].strip()) if _CDS_MARK in line else []
         if any(pattern and Path(path.name.removesuffix(".gz")).match(pattern) for pattern in patterns):
