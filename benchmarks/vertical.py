@@ -137,10 +137,8 @@ def compare(profile, symmetry):
     for name, method in (("lactea", with_lactea), ("blackjax", with_blackjax), ("dynesty", with_dynesty)):
         estimate, error, seconds = method(profile, symmetry)
         ours = ours or seconds
-        print(
-            f"{name:10}off by {estimate - truth:+.3f}, quoted {error:.3f}{seconds:8.3f} s{seconds / ours:7.0f} x",
-            flush=True,
-        )
+        accuracy = f"off by {estimate - truth:+.3f}, quoted {error:.3f}"
+        print(f"{name:10}{accuracy}{seconds:8.3f} s{seconds / ours:7.0f} x", flush=True)
 
 
 if __name__ == "__main__":

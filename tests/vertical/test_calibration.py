@@ -136,13 +136,9 @@ def test_fresh_counts(factor):
             errors += [fit["ln_evidence_error"] for fit in fits]
             methods += [fit["method"] for fit in fits]
     scatter = rms(np.std(misses, axis=1, ddof=1))
-    print(
-        f"\n{np.round(misses, 3)}\nstars x {factor}: rms {rms(misses):.3f}, worst {np.abs(misses).max():.3f}, ",
-        end="",
-    )
-    print(
-        f"scatter between seeds {scatter:.3f}, quoted {rms(errors):.3f}, safe {methods.count('safe')}/{len(methods)}"
-    )
+    print(f"\nstars x {factor}: rms {rms(misses):.3f}, worst {np.abs(misses).max():.3f}, ", end="")
+    print(f"scatter between seeds {scatter:.3f}, quoted {rms(errors):.3f}, ", end="")
+    print(f"{methods.count('safe')} of {len(methods)} safe")
     assert rms(misses) < 0.03
     assert np.abs(misses).max() < 0.1
     assert 0.65 < scatter / rms(errors) < 1.5

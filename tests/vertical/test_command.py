@@ -134,6 +134,7 @@ def test_plain_likelihoods_warn_of_extra_scatter_and_prior_edges():
         ("count", slice(50), 0, "field 4 has stars in one hemisphere only"),
         ("volume_kpc3", 5, 0, "row 6"),
         ("volume_kpc3", slice(None), 1e9, "check the units"),
+        ("volume_kpc3", slice(None), 1e-12, "beyond the prior on n0"),
         ("z_kpc", slice(2), -1.6, "overlaps another"),
         ("z_kpc", 0, 1500, "column 'z_kpc'"),
         ("b_min_deg", 0, 0, "latitudes"),

@@ -156,3 +156,8 @@ def test_a_single_disc_is_not_passed_off_as_two():
     result = lactea.vertical(counts, fields=3, profiles="sech", symmetries="symmetric", discs=(1, 2), **QUICK)
     assert result["bayes_factors"][0]["favours"] == 1
     assert result["fits"][1]["second_disc_gain"] < 6
+
+
+def test_a_dominant_thick_disc_is_measured():
+    counts = lactea.simulate_counts(lactea.StellarDisc(f=4, n0=4e7))
+    assert_recovers(only_fit(counts, fields=6), f=4, H1=0.2, H2=0.7)

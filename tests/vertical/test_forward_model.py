@@ -44,7 +44,9 @@ def test_extra_scatter_is_a_negative_binomial(scatter):
     assert found == pytest.approx(law.logpmf(COUNTS).sum(), abs=2e-3)
 
 
-@pytest.mark.parametrize("limits", [Range(-1, 2), Range(0.02, 3, 0), Range(0, 1, 0.01)])
+@pytest.mark.parametrize(
+    "limits", [Range(-1, 2), Range(0.02, 3, 1), Range(0, 1, 1, 0.01), Range(0, 30, 2, 0.3)]
+)
 def test_each_range_is_normalised_and_matches_its_quantiles(limits):
     def density(x):
         return np.exp(limits.log_density(np.array([x])))[0]

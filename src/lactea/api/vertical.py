@@ -84,7 +84,7 @@ def vertical(
         seed=seed,
     )
     slices, sources = read_counts(counts, mapping=columns, fields=_listed(fields))
-    _check_geometry(slices, settings.priors, chosen["symmetries"])
+    _check_counts(slices, settings.priors, chosen["symmetries"])
     models = [
         Model(p, s, n) for n in chosen["discs"] for p in chosen["profiles"] for s in chosen["symmetries"]
     ]
@@ -155,11 +155,17 @@ def _priors(name: str, given: Mapping[str, Any], scale_length: Amount | None) ->
     return PRIOR_SETS[name].with_limits(limits)
 
 
-def _check_geometry(slices: Slices, priors: Priors, symmetries: Sequence[Any]) -> None:
+def _check_counts(slices: Slices, priors: Priors, symmetries: Sequence[Any]) -> None:
     if priors.has_gradient and not slices.in_cone.all():
         raise InputError(
             "a radial gradient needs each field's l_min, l_max, b_min and b_max; "
             "in a sphere or cylinder around the Sun it cancels"
+        )
+    density = np.max((slices.count - 3 * np.sqrt(slices.count)) / slices.volume)
+    if density > priors["n0"].high:
+        raise InputError(
+            f"these counts reach {density:.2g} stars per kpc^3, beyond the prior on n0; "
+            "check the units of volume, or widen it as in --prior n0=1,1e12"
         )
     for name in slices.names:
         if "symmetric" not in symmetries and not slices.only(name).has_both_hemispheres:

@@ -167,4 +167,5 @@ class StudentMixture:
         # A component with few effective points of its own mostly keeps its shape, and so cannot collapse.
         trust = (1 / (1 + 2 * dimensions * np.einsum("kn,kn->k", owned, owned)))[:, None, None]
         scales = trust * scatter + (1 - trust) * self.scales[alive]
+        scales *= 1 + 1e-10 * np.eye(dimensions)  # Positive even if the points lie in a plane.
         return type(self)(shares / shares.sum(), self.centres[alive] + shifts[..., 0], scales, self.dof)

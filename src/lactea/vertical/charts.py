@@ -132,6 +132,17 @@ class RidgeChart(Chart):
         low, high = np.reshape(pairs, (-1, 2)).T
         return low, high
 
+    def confine(self, points: Floats) -> Floats:
+        """The nearest points that the priors allow, relabelling the discs if the thin one is the thicker."""
+        points = points.copy()
+        for side in ("", "N", "S") if self.problem.priors.ordered else ():
+            if (
+                len(pair := [i for i, name in enumerate(self.names) if name in (f"H2{side}", f"H1{side}")])
+                == 2
+            ):
+                points[:, pair[::-1]] = np.sort(points[:, pair], axis=1)
+        return np.clip(points, *self.limits)
+
     def shapes(self, points: Floats) -> dict[str, Floats]:
         """The parameters in `names`, from the first columns, and the fixed ones."""
         values = self.problem.fixed_values(len(points))

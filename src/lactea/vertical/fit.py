@@ -94,7 +94,7 @@ def fit_model(settings: Settings, field: str, slices: Slices, model: Model) -> F
     try:
         posterior = integrate(peaks, rng)
         varied = sensitivity.evidences(problem, posterior, refit) if settings.sensitivity else {}
-    except FloatingPointError:
+    except (FloatingPointError, np.linalg.LinAlgError):
         raise InputError(
             f"field {field}: no {model.profile} profile within the priors gives these counts; "
             "check the units of z and volume, or widen the priors with --prior"

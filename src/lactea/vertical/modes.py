@@ -48,9 +48,7 @@ def find_peaks(problem: Problem, rng: np.random.Generator, like: Peaks | None = 
     with np.errstate(all="ignore"):  # A wild step overflows, and is refused.
         smoothed = np.convolve(np.pad(problem.counts, 1, "edge"), np.full(3, 1 / 3), "valid")
         chart = RidgeChart(problem, Sketch(smoothed + 0.5))
-        points = _climb(
-            chart, np.clip(known.points[:2], *chart.limits) if known else _starts(chart, rng, STARTS)
-        )
+        points = _climb(chart, known.points[:2] if known else _starts(chart, rng, STARTS))
         heights, scatters, chances = _log_likelihoods(chart, points)
         expected = chart.best_mean(points[[heights.argmax()]])[0] + 0.5
         # Weights taken from the counts themselves, with no scatter, serve only if the model fits well.
@@ -119,7 +117,7 @@ def _climb(chart: RidgeChart, points: Floats) -> Floats:
     Climbs that join a better one are dropped.
     """
     low, high = chart.limits
-    points, identity = points.copy(), np.eye(len(low))
+    points, identity = chart.confine(points), np.eye(len(low))
     misfit, gradient, hessian = _linearise(chart, points)
     damping = np.clip(np.abs(gradient * _room(chart, points)).sum(axis=1), 1.0, 1e12)
     rows, merged = np.arange(len(points)), np.zeros(len(points), bool)
@@ -128,7 +126,7 @@ def _climb(chart: RidgeChart, points: Floats) -> Floats:
         loose = ~(((here <= low) & (slope > 0)) | ((here >= high) & (slope < 0)))
         stiffness = damping[rows, None] / _room(chart, here) ** 2 + 1e-9 * hessian[rows].diagonal(0, 1, 2)
         matrix = hessian[rows] * (loose[:, None] & loose[..., None]) + stiffness[..., None] * identity
-        trial = np.clip(here - np.linalg.solve(matrix, (slope * loose)[..., None])[..., 0], low, high)
+        trial = chart.confine(here - np.linalg.solve(matrix, (slope * loose)[..., None])[..., 0])
         new_misfit, new_gradient, new_hessian = _linearise(chart, trial)
         gain = misfit[rows] - new_misfit
         better = gain > 0

@@ -14,42 +14,47 @@ from lactea.vertical.profiles import Numbers
 
 @dataclass(frozen=True)
 class Range:
-    """A density proportional to 1 / (x + knee) between two limits, or a fixed value if they are equal.
+    """A density proportional to (x + knee)^-power between two limits, or a fixed value if they are equal.
 
-    An infinite knee is flat, and a knee of zero is scale-free. Any other is flat below the knee and
-    scale-free above it, which suits a quantity that may well be zero.
+    A power of 0 is flat, and 1 is scale-free. A knee flattens the density below it, which suits a quantity
+    that may well be zero.
     """
 
     low: float
     high: float
-    knee: float = np.inf
+    power: int = 0
+    knee: float = 0.0
 
     @property
     def fixed(self) -> bool:
         return self.low == self.high
 
-    @property
-    def _span(self) -> float:
-        return float(np.log((self.high + self.knee) / (self.low + self.knee)))
+    @cached_property
+    def _ends(self) -> tuple[float, float]:
+        """The integral of the unnormalised density, at each limit."""
+        ends = np.array([self.low, self.high], dtype=float) + self.knee
+        first, last = np.log(ends) if self.power == 1 else ends ** (1 - self.power) / (1 - self.power)
+        return first, last
 
     def log_density(self, values: Floats) -> Floats:
         inside = (values > self.low) & (values < self.high)
-        if np.isinf(self.knee):
-            return np.where(inside, -np.log(self.high - self.low), -np.inf)
-        return -np.log((values + self.knee) * self._span, out=np.full(values.shape, np.inf), where=inside)
+        shape = -self.power * np.log(np.where(inside, values + self.knee, 1.0)) if self.power else 0.0
+        return np.where(inside, shape - np.log(self._ends[1] - self._ends[0]), -np.inf)
 
     def quantile(self, fractions: Floats) -> Floats:
-        if np.isinf(self.knee):
-            return self.low + fractions * (self.high - self.low)
-        return (self.low + self.knee) * np.exp(fractions * self._span) - self.knee
+        if self.fixed:
+            return np.full(np.shape(fractions), float(self.low))
+        first, last = self._ends
+        integral, rise = first + fractions * (last - first), 1 - self.power
+        return ((rise * integral) ** (1 / rise) if rise else np.exp(integral)) - self.knee
 
     def __str__(self) -> str:
         if self.fixed:
             return f"fixed at {self.low:g}"
-        shape = {np.inf: "flat", 0: "scale-free"}.get(
-            self.knee, f"scale-free above {self.knee:g}, flat below"
+        falling = f"as 1 / (x + {self.knee:g})" + f"^{self.power}" * (self.power > 1)
+        return (
+            f"{self.low:g} to {self.high:g}, {falling if self.knee else ('flat', 'scale-free')[self.power]}"
         )
-        return f"{self.low:g} to {self.high:g}, {shape}"
 
 
 def family(parameter: str) -> str:
@@ -90,7 +95,7 @@ class Priors:
                 f"the prior on {name} needs finite limits, the lower first, not {low:g}, {high:g}"
             )
         wanted = replace(self.ranges[name], low=low, high=high)
-        may_be_zero = wanted.knee > 0 and (not wanted.fixed or name not in ("H1", "H2"))
+        may_be_zero = (wanted.knee > 0 or not wanted.power) and (not wanted.fixed or name not in ("H1", "H2"))
         if name not in ("z_sun", "radial_gradient") and (low < 0 or (low == 0 and not may_be_zero)):
             raise InputError(f"the prior on {name} must start above zero, not at {low:g}")
         if name == "scatter" and high > 1:
@@ -116,16 +121,16 @@ class Priors:
         return np.asarray(total)
 
 
-_BEYOND_THE_PAPER = {"alpha": Range(0, 3), "radial_gradient": Range(0, 0), "scatter": Range(0, 1, 0.01)}
+_BEYOND_THE_PAPER = {"alpha": Range(0, 3), "radial_gradient": Range(0, 0), "scatter": Range(0, 1, 1, 0.01)}
 
 PRIOR_SETS = {
     "default": Priors(
         {
-            "n0": Range(1e-2, 1e11, 0),
-            "H1": Range(0.02, 3, 0),
-            "H2": Range(0.02, 3, 0),
+            "n0": Range(1e-2, 1e11, 1),
+            "H1": Range(0.02, 3, 1),
+            "H2": Range(0.02, 3, 1),
             "z_sun": Range(-0.1, 0.1),
-            "f": Range(0, 1),
+            "f": Range(0, 30, 2, 0.3),  # Mostly below 1, but old or metal-poor tracers can lie far above.
             **_BEYOND_THE_PAPER,
         },
         ordered=True,

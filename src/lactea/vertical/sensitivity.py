@@ -28,17 +28,21 @@ def variations(problem: Problem) -> dict[str, Priors]:
     free_kinds = set(map(family, problem.free(problem.names)))
     for label, names in (("H", ("H1", "H2")), ("n0", ("n0",)), ("f", ("f",))):
         if free := [name for name in names if name in free_kinds]:
-            shape = "flat" if priors[free[0]].knee == 0 else "scale-free"
+            shape = "flat" if _is_scale_free(priors[free[0]]) else "scale-free"
             found[f"{label} {shape}"] = priors.with_ranges(**{name: _reshaped(priors, name) for name in free})
     return found
 
 
+def _is_scale_free(limits: Range) -> bool:
+    return (limits.power, limits.knee) == (1, 0)
+
+
 def _reshaped(priors: Priors, name: str) -> Range:
     limits = priors[name]
-    if limits.knee == 0:
-        return replace(limits, knee=np.inf)
-    floor = min(PRIOR_SETS["default"][name].low or np.inf, limits.high / (1000 if name == "f" else 100))
-    return replace(limits, low=limits.low or floor, knee=0)
+    if _is_scale_free(limits):
+        return Range(limits.low, limits.high)
+    floor = min(PRIOR_SETS["default"][name].low or 1e-3, limits.high / 100)
+    return Range(limits.low or floor, limits.high, 1)
 
 
 def evidences(

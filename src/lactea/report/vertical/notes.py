@@ -67,9 +67,9 @@ def _edges(best: dict[str, Fit], priors: Priors) -> Iterator[str]:
     for fit in best.values():
         for name in fit.summaries:
             limits, draws = priors[name], fit.posterior.draws[name]
-            low, high = limits.quantile(np.array([0.01, 0.99]))
+            low, high = limits.quantile(np.array([0.02, 0.98]))
             for edge, near in ((limits.low, draws < low), (limits.high, draws > high)):
-                if near.mean() > 0.1 and (edge or name == "z_sun"):
+                if near.mean() > 0.15 and (edge or name == "z_sun"):
                     pressed.setdefault((family(name), edge), []).append(fit.field)
     for (name, edge), names in pressed.items():
         yield f"{name} presses against its prior's limit of {edge:g} in {_fields(names)}; see --prior."
