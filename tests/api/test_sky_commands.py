@@ -5,6 +5,7 @@ import tomllib
 from dataclasses import replace
 
 import astropy.units as u
+import jax
 import numpy as np
 import pytest
 from astropy.coordinates import SkyCoord
@@ -12,8 +13,10 @@ from astropy.io import fits
 from astropy.wcs import WCS
 
 import lactea
+from lactea.api.deprojection.options import prepare
 from lactea.api.models import Model
 from lactea.galaxy.spheroid import Spheroid
+from lactea.sky.brightness import surface_brightness
 from lactea.sky.mass_to_light import with_mass_to_light
 
 FIELDS = {"name": ["M5", "BW", "M7"], "l_deg": [-4.9, 1.0, 5.5], "b_deg": [-3.4, -3.9, -3.4]}
@@ -71,6 +74,13 @@ def test_a_maps_coordinates_lead_back_to_its_values(longitudes):
     np.testing.assert_allclose(column(again, "tau"), image.ravel(), rtol=1e-6)
 
 
+def test_equatorial_coordinates_give_the_same_sight_line():
+    baade = SkyCoord(1, -3.9, unit="deg", frame="galactic").icrs
+    table = {"RA": [baade.ra.to_string("hourangle", sep=":")], "Dec": [baade.dec.to_string(sep=":")]}
+    (row,) = lactea.lens("bissantz2002", table, source_power=2)["rows"]
+    assert (row["l_deg"], row["b_deg"]) == pytest.approx((1, -3.9), abs=1e-4)
+
+
 def test_sky_noise_is_in_magnitudes_and_follows_the_seed():
     def image(**options):
         return fits.getdata(io.BytesIO(lactea.sky("bissantz2002", pixel=1, **options).files["map.fits"]))
@@ -78,6 +88,17 @@ def test_sky_noise_is_in_magnitudes_and_follows_the_seed():
     noisy = image(noise=0.076, seed=3)
     assert np.std(2.5 * np.log10(noisy / image())) == pytest.approx(0.076, rel=0.05)
     np.testing.assert_array_equal(noisy, image(noise=0.076, seed=3))
+
+
+def test_a_sky_map_is_read_back_as_it_is(tmp_path):
+    result = lactea.sky("bissantz2002", pixel=1)
+    result.save(tmp_path / "mock", figures=False)
+    read = prepare(tmp_path / "mock" / "map.fits", {"mass_to_light": 1.0}).sky
+    galaxy = lactea.load_model("bissantz2002").galaxy
+    assert read.l.size == 80 * 30
+    np.testing.assert_allclose(
+        read.brightness, jax.jit(surface_brightness)(galaxy, read.l, read.b), rtol=1e-6
+    )
 
 
 def test_bands_are_the_spread_of_the_draws():

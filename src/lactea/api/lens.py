@@ -70,6 +70,8 @@ def lens(
     rows = None if sightlines is None else lines.read_sightlines(sightlines, _MEASURED, columns)
     region = lines.rectangle(longitudes, latitudes, pixel)
     meridians = [in_unit(longitude, "deg", "a profile's longitude") for longitude in profiles]
+    if not all(abs(longitude) <= 360 for longitude in meridians):
+        raise InputError("a profile's longitude must be from -360 to 360 degrees")
     wanted = _wanted_directions(rows, meridians, region, whole_map=map)
     l, b = np.radians(np.concatenate([angles.reshape(2, -1) for angles in wanted.values()], axis=1))
     loaded = lines.load_stars(model, l.size, draws)

@@ -14,6 +14,11 @@ from lactea.result import Floats
 MAX_PIXELS = 5_000_000
 
 
+def wrapped(longitude: Any) -> Any:
+    """The same direction, from -180 to 180 degrees."""
+    return (longitude + 180) % 360 - 180
+
+
 @dataclass(frozen=True)
 class SkyRectangle:
     """Whole pixels that cover the given ranges, all in degrees. Longitudes may wrap, as in (350, 10)."""
@@ -32,8 +37,8 @@ class SkyRectangle:
             raise InputError(
                 f"longitudes must rise by at most 360 degrees, not run from {first:g} to {last:g}"
             )
-        if not self.pixel > 0:
-            raise InputError(f"the pixel size must be above zero, not {self.pixel:g}")
+        if not 0 < self.pixel <= 180:
+            raise InputError(f"the pixel size must be above 0 and at most 180 degrees, not {self.pixel:g}")
         if self._span * (north - south) > MAX_PIXELS * self.pixel**2:
             raise InputError(
                 f"pixels of {self.pixel:g} degrees would be more than the limit of {MAX_PIXELS:,}"
@@ -44,8 +49,7 @@ class SkyRectangle:
     @property
     def l(self) -> Floats:
         """The columns' longitudes, which fall from left to right."""
-        centre = (self.longitudes[0] + self._span / 2 + 180) % 360 - 180
-        return centre - self._offsets(self._span)
+        return wrapped(self.longitudes[0] + self._span / 2) - self._offsets(self._span)
 
     @property
     def b(self) -> Floats:

@@ -5,11 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from lactea.report.figures.sightlines import LONGITUDE, MODULUS, band, group
+from lactea.report.figures.sightlines import LONGITUDE, MODULUS, band, group, thinned_rows
 from lactea.report.style import BLUE, COLOURS, GREY, Plot, plain, subplots
 from lactea.result import Record
-
-_MOST_POINTS = 5000
 
 
 def figures(record: Record) -> Iterator[Plot]:
@@ -17,7 +15,7 @@ def figures(record: Record) -> Iterator[Plot]:
     if (curves := group(record, "distributions")) and curves["mass"].any():
         yield _distributions(rows, curves)
     if len(rows["l_deg"]) > 1:
-        yield _peaks(rows, record.values.get("comparison"))
+        yield _peaks(thinned_rows(record), record.values.get("comparison"))
 
 
 def _distributions(rows: Mapping[str, Any], curves: Mapping[str, Any]) -> Plot:
@@ -38,8 +36,7 @@ def _distributions(rows: Mapping[str, Any], curves: Mapping[str, Any]) -> Plot:
     return Plot("distributions", f"The clump on {which}, at (l, b). Any bands are 68% intervals.", figure)
 
 
-def _peaks(every: Mapping[str, Any], comparison: Mapping[str, float] | None) -> Plot:
-    rows = {name: values[:: 1 + len(values) // _MOST_POINTS] for name, values in every.items()}
+def _peaks(rows: Mapping[str, Any], comparison: Mapping[str, float] | None) -> Plot:
     figure, panels = subplots(2, 1, size=(7, 5.5), sharex=True, height_ratios=(2, 1))
     l = rows["l_deg"]
     if comparison:
@@ -50,7 +47,8 @@ def _peaks(every: Mapping[str, Any], comparison: Mapping[str, float] | None) -> 
             axes.vlines(l, *ends, color=BLUE, lw=0.8)
         axes.plot(l, rows[f"{name}_mag"], "o", color=BLUE, ms=3, label="model")
     panels[0].set_ylabel("Peak distance modulus (mag)")
-    panels[0].legend()
+    if comparison:
+        panels[0].legend()
     panels[1].set(xlabel=LONGITUDE, ylabel="Width (mag)")
     panels[1].invert_xaxis()
     return Plot("peaks", "The clump's peak and width against longitude. Bars are 68% intervals.", figure)

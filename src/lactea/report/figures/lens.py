@@ -5,15 +5,23 @@ from typing import Any
 
 import numpy as np
 
-from lactea.report.figures.sightlines import LATITUDE, LONGITUDE, TAU, band, group, sky_figure, sky_panel
+from lactea.report.figures.sightlines import (
+    LATITUDE,
+    LONGITUDE,
+    TAU,
+    band,
+    group,
+    scale_for,
+    sky_figure,
+    sky_panel,
+    thinned_rows,
+)
 from lactea.report.style import BLUE, GREY, Plot, subplots
 from lactea.result import Record
 
-_MOST_POINTS = 5000
-
 
 def figures(record: Record) -> Iterator[Plot]:
-    if rows := group(record, "rows"):
+    if rows := thinned_rows(record):
         yield _sight_lines(rows)
     if profiles := group(record, "profiles"):
         yield _profiles(profiles)
@@ -28,8 +36,7 @@ def figures(record: Record) -> Iterator[Plot]:
             yield Plot("map-uncertainty", "The optical depth's relative uncertainty.", figure)
 
 
-def _sight_lines(every: Mapping[str, Any]) -> Plot:
-    rows = {name: values[:: 1 + len(values) // _MOST_POINTS] for name, values in every.items()}
+def _sight_lines(rows: Mapping[str, Any]) -> Plot:
     figure, panels = subplots(1, 2, size=(9, 4), sharey=True)
     for axes, angle, label in zip(panels, (rows["b_deg"], rows["l_deg"]), (LATITUDE, LONGITUDE), strict=True):
         if "tau_measured" in rows:
@@ -41,9 +48,10 @@ def _sight_lines(every: Mapping[str, Any]) -> Plot:
             axes.vlines(angle, *(1e6 * ends), color=BLUE, zorder=3)
         axes.plot(angle, 1e6 * rows["tau"], "o", color=BLUE, ms=3, label="model", zorder=3)
         axes.set_xlabel(label)
-    panels[0].set(ylabel=TAU, yscale="log")
+    panels[0].set(ylabel=TAU, yscale=scale_for(rows["tau"]))
     panels[1].invert_xaxis()
-    panels[1].legend()
+    if "tau_measured" in rows:
+        panels[1].legend()
     return Plot("sight-lines", "The optical depth on each sight line. Bars are 68% intervals.", figure)
 
 
@@ -54,6 +62,6 @@ def _profiles(found: Mapping[str, Any]) -> Plot:
         (line,) = axes.plot(b, 1e6 * tau, label=f"l = {l[0]:g}°")
         if ends is not None:
             axes.fill_between(b, *(1e6 * ends[:, i]), color=line.get_color(), alpha=0.25, lw=0)
-    axes.set(xlabel=LATITUDE, ylabel=TAU, yscale="log")
+    axes.set(xlabel=LATITUDE, ylabel=TAU, yscale=scale_for(found["tau"]))
     axes.legend()
     return Plot("profiles", "The optical depth against latitude. Any bands are 68% intervals.", figure)

@@ -5,16 +5,18 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
+from lactea.io.sky_image import wrapped
 from lactea.report.style import BLACK, BLUE, GREY, subplots
 from lactea.result import Floats, Record, Variable
 
 LONGITUDE, LATITUDE = "Longitude l (deg)", "Latitude b (deg)"
 TAU = r"Optical depth / $10^{-6}$"
 MODULUS = "Distance modulus (mag)"
+
+_WIDE = 8
 
 
 def group(record: Record, name: str) -> dict[str, Any]:
@@ -23,19 +25,30 @@ def group(record: Record, name: str) -> dict[str, Any]:
     return {key: variable.values for key, variable in stored.items()}
 
 
+def thinned_rows(record: Record) -> dict[str, Any]:
+    """At most a few thousand of the sight lines, with longitudes that run through zero."""
+    rows = {name: values[:: 1 + len(values) // 5000] for name, values in group(record, "rows").items()}
+    return rows and rows | {"l_deg": wrapped(rows["l_deg"])}
+
+
+def scale_for(values: Floats) -> str:
+    """Logarithmic, unless the values span too little for its ticks."""
+    positive = values[values > 0]
+    return "log" if positive.size and positive.max() > _WIDE * positive.min() else "linear"
+
+
 def sky_figure(l: Floats, b: Floats) -> tuple[Figure, Axes]:
     """A figure in the proportions of the map."""
     return subplots(size=(8, float(np.clip(0.7 + 6.2 * b.size / l.size, 2.5, 7))))
 
 
 def sky_panel(axes: Axes, l: Floats, b: Floats, image: Floats, label: str, *, contours: bool = False) -> None:
-    """A positive image indexed [b, l], on a logarithmic scale, with longitude rising to the left."""
+    """A positive image indexed [b, l], with longitude rising to the left."""
     shown = np.ma.masked_invalid(np.where(image > 0, image, np.nan))
     if shown.count():
-        norm = LogNorm(max(shown.min(), 1e-6 * shown.max()), shown.max())
-        mesh = axes.pcolormesh(l, b, shown, norm=norm, rasterized=True)
-        decades = np.log10(norm.vmax / norm.vmin)
-        ticks = LogLocator(subs=(1, 2, 5) if decades < 3 else (1,))
+        low, high = max(shown.min(), 1e-6 * shown.max()), shown.max()
+        mesh = axes.pcolormesh(l, b, shown, norm=scale_for(shown), vmin=low, vmax=high, rasterized=True)
+        ticks = LogLocator(subs=(1, 2, 5)) if _WIDE < high / low < 1000 else None
         axes.figure.colorbar(
             mesh, ax=axes, label=label, ticks=ticks, format="%.3g", shrink=0.9
         ).minorticks_off()
