@@ -140,7 +140,7 @@ def _combined(job: Job, by_angle: Mapping[float, Record]) -> Result:
         notes=[
             f"The model is that for {best.values['bar_angle_deg']:g} degrees. The angle's uncertainty comes from "
             "resampling patches of sky, and leaves out any bias from the shapes that the penalties favour.",
-            *report.notes(job, ""),
+            *report.notes(job, values, ""),
         ],
         failure=_failure(angles, members, ranking),
         recipe=job.recipe | {"angles": angles.tolist()},

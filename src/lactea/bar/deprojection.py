@@ -6,7 +6,7 @@ wanted grid is solved only for the answer and its held-out predictions.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +19,7 @@ from lactea.bar.parametric import PRIORS, Family
 from lactea.bar.penalties import Penalty, Smoothing, Weights
 from lactea.bar.scene import Scene, State
 from lactea.bar.screening import Screening, folds, inflation, patches, screen
-from lactea.bar.selection import CrossValidation, climb, equal_terms, log_likelihoods
+from lactea.bar.selection import CrossValidation, climb, equal_terms
 from lactea.bar.solver import Measurements, Solution, linearise, solve
 from lactea.galaxy.gridded import Grid, Gridded
 from lactea.galaxy.model import Galaxy
@@ -137,13 +137,16 @@ def deproject(
     data = fit.measurements(calibration.screening, calibration.inflation)
     start = fit.parametric(data)
     parametric = fit.described(start, data)
-    coarse, penalty = fit.scene.freed(parametric.galaxy), fit.penalty(fit.scene, calibration.weights)
+    coarse, penalty = (
+        fit.scene.freed(parametric.galaxy, calibration.weights.disc_stiffness),
+        fit.penalty(fit.scene, calibration.weights),
+    )
     first = fit.solve(coarse, data, penalty, start)
     columns = coarse.columns(first.state) if settings.refit else None
 
     log.info("Solving on %d x %d x %d cells", *settings.grid.shape)
     fine = Scene.build(sky, clump, settings.clump_width, coarse.family, settings.grid).freed(
-        parametric.galaxy
+        parametric.galaxy, calibration.weights.disc_stiffness
     )
     fine_penalty = fit.penalty(fine, calibration.weights)
     guess = first.state._replace(field=resample(first.state.field, coarse.grid, fine.grid))
@@ -230,22 +233,25 @@ class Fitter:
         inflated = inflation_of(self.scene.predict(self.rough))
         state = self.parametric(self.measurements(self.screening, inflated))
         galaxy = self.scene.family.galaxy(state.parameters)
-        scene = self.scene.freed(galaxy)
+        freed = cache(partial(self.scene.freed, galaxy))
+        scene = freed(held.get("disc_stiffness", Weights._field_defaults["disc_stiffness"]))
         weights = start = equal_terms(scene, galaxy, self.settings.smoothing, fitted.sum())._replace(**held)
         log.info("Choosing the penalties by cross-validation")
         for factor in (10.0, 10.0**0.5):
             data = self.measurements(self.screening, inflated)
+            before, scene = scene, freed(weights.disc_stiffness)
+            state = state._replace(field=state.field * before.freedom / scene.freedom)
             state = self.solve(scene, data, self.penalty(scene, weights), state).state
             model = linearise(scene, state, scene.columns(state) if self.settings.refit else None)
             check = CrossValidation(model, data, folds(self.patch))
 
-            def score(trial: Weights, check: CrossValidation = check) -> Floats:
-                return np.bincount(
-                    patch, log_likelihoods(check.data, check.predictions(self.penalty(scene, trial)))
+            def predict(trial: Weights, check: CrossValidation = check, scene: Scene = scene) -> Floats:
+                return check.predictions(
+                    self.penalty(scene, trial), freed(trial.disc_stiffness).freedom / scene.freedom
                 )
 
-            weights, scores = climb(score, weights, held, factor)
-            inflated = inflation_of(check.predictions(self.penalty(scene, weights)))
+            weights, scores, held_out = climb(predict, data, patch, weights, held, factor)
+            inflated = inflation_of(held_out)
             log.debug("Inflation %s, %d trials, %s", np.unique(inflated).round(2), len(scores), weights)
         return Calibration(self.screening, inflated, weights, start, scores)
 

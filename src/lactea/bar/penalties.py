@@ -28,11 +28,15 @@ how their thickness changes along their length, and a map says least about the d
 
 
 class Weights(NamedTuple):
-    """The paper's lambda, o and s, in kpc, kpc^-3 and kpc^-3."""
+    """The paper's lambda, o and s, in kpc^-3 but for lambda's kpc; and a factor on all three in the disc.
+
+    That factor acts through `Scene.freed`.
+    """
 
     smoothness: float
     symmetry: float
     spiral: float
+    disc_stiffness: float = 50.0
 
 
 class Penalty(eqx.Module):
@@ -51,7 +55,7 @@ class Penalty(eqx.Module):
     def build(cls, grid: Grid, weights: Weights, smoothing: Smoothing = "cartesian") -> Self:
         z, step = grid.axes[2], grid.steps[2]
         steps = grid.steps / (STRETCH if smoothing == "cartesian" else [1, 1, STRETCH[2]])
-        strength = np.prod(grid.steps) * np.array(weights)[:, None]
+        strength = np.prod(grid.steps) * np.array(weights[:3])[:, None]
         planes = strength * _cell_means(_height_profiles, z, step)
         gaps = (strength * _cell_means(_height_profiles, np.append(z, z[-1] + step) - step / 2, step))[0]
         arrays = steps, np.sqrt(planes), np.sqrt(gaps), *_diagonalise(grid, steps, planes, gaps)

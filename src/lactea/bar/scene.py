@@ -73,14 +73,14 @@ class Scene(eqx.Module):
         fan = Fan.build(sky, family.sun, grid, coarseness)
         return cls(grid, family, fan, Foreground.build(sky), lines, np.zeros(grid.shape))
 
-    def freed(self, parametric: Galaxy) -> Self:
+    def freed(self, parametric: Galaxy, disc_stiffness: float) -> Self:
         """With the freedom that suits this parametric fit.
 
         It is greatest where the bulge outshines the disc, and grows with height there, as the effect on
         ln(density) of any change in the bulge's thickness does.
         """
         share = bulge_share(parametric, self.grid)
-        return replace(self, freedom=0.15 + 2 * share * np.hypot(0.2, self.grid.axes[2]))
+        return replace(self, freedom=disc_stiffness**-0.5 + 2 * share * np.hypot(0.2, self.grid.axes[2]))
 
     def light(self, state: State) -> Gridded:
         return Gridded(self.grid, np.exp(self.freedom * state.field), self.family.galaxy(state.parameters))
@@ -90,10 +90,13 @@ class Scene(eqx.Module):
         return State(np.zeros(len(PRIORS) + self.foreground.size + 1), np.zeros(self.grid.shape))
 
     def at(self, parameters: Array) -> "Projection":
-        galaxy = self.family.galaxy(parameters, jnp)
-        zodiacal, emission, transmission = self.foreground.parts(parameters[len(PRIORS) : -1], jnp)
+        return self._at(*jnp.split(parameters, [len(PRIORS)]))
+
+    def _at(self, of_family: Array, rest: Array) -> "Projection":
+        galaxy = self.family.galaxy(of_family, jnp)
+        zodiacal, emission, transmission = self.foreground.parts(rest[:-1], jnp)
         along_lines = galaxy.density_xyz(*self.lines.points)
-        zero_point = ZERO_POINT_WIDTH * parameters[-1]
+        zero_point = ZERO_POINT_WIDTH * rest[-1]
         return Projection(
             self, self.fan.light(galaxy), transmission, zodiacal + emission, along_lines, zero_point
         )
@@ -105,7 +108,13 @@ class Scene(eqx.Module):
     @jax.jit
     def columns(self, state: State) -> Array:
         """The derivatives of the predictions with respect to the parameters."""
-        return jax.jacfwd(lambda parameters: self.predict(State(parameters, state.field)))(state.parameters)
+
+        def predict(galaxy: Array, rest: Array) -> Array:
+            return self._at(galaxy, rest).predict(state.field)
+
+        # Apart, so that the foreground's derivatives do not pass through the fan.
+        groups = jnp.split(state.parameters, [len(PRIORS)])
+        return jnp.hstack([jax.jacfwd(predict, which)(*groups) for which in (0, 1)])
 
 
 class Projection(eqx.Module):

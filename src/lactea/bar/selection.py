@@ -1,7 +1,8 @@
 """Choosing the penalties' weights: the paper's equal-terms rule, then cross-validation on sky patches."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +17,7 @@ from lactea.result import Floats
 from lactea.threads import across_cores
 
 _TEST_TURN = np.radians(10.0)
-RANGE = np.array([[3e-3, 1e4], [1e2, 1e7], [1.0, 1e6]])
+RANGE = np.array([[0.03, 1e4], [300.0, 1e7], [3.0, 1e6], [5.0, 50.0]])
 """The weights that the search may try. Weaker ones let the grid paint any foreground blemish onto the Galaxy."""
 
 _LEAST_GAIN = 0.5
@@ -34,7 +35,7 @@ def equal_terms(scene: Scene, parametric: Galaxy, smoothing: Smoothing, pixels: 
     turned = density_at(parametric.components["bulge"], cos * x + sin * y, cos * y - sin * x, z)
     test = np.log((turned + disc) / (bulge + disc)) / scene.freedom
     terms = np.asarray(penalty_terms(Penalty.build(scene.grid, Weights(1, 1, 1), smoothing), test))
-    return Weights(*np.clip(pixels / 2 / np.maximum(terms, 1e-30), *RANGE.T).tolist())
+    return Weights(*np.clip(pixels / 2 / np.maximum(terms, 1e-30), *RANGE[:3].T).tolist())
 
 
 @dataclass
@@ -46,11 +47,18 @@ class CrossValidation:
     fold: NDArray[np.intp]
     _guesses: dict[int, Floats] = field(default_factory=dict)
 
-    def predictions(self, penalty: Penalty) -> Floats:
+    def predictions(self, penalty: Penalty, freer: Floats | float = 1.0) -> Floats:
+        """`freer` multiplies the scene's freedom."""
+        state, tangent = self.model.state, self.model.tangent
+        model = self.model._replace(
+            state=state._replace(field=state.field / freer),
+            tangent=replace(tangent, cell_gain=np.float32(np.asarray(tangent.cell_gain) * freer)),
+        )
+
         def without(fold: int) -> Floats:
             kept = self.data._replace(weights=self.data.weights * (self.fold != fold))
-            step = linear_solve(self.model, kept, penalty, guess=self._guesses.get(fold))
-            self._guesses[fold] = step.change.field
+            step = linear_solve(model, kept, penalty, guess=self._guesses.get(fold, 0 * state.field) / freer)
+            self._guesses[fold] = step.change.field * freer
             return step.predicted
 
         return np.choose(self.fold, across_cores(without, range(FOLDS)))
@@ -63,25 +71,32 @@ def log_likelihoods(data: Measurements, predicted: Floats) -> Floats:
 
 
 def climb(
-    score: Callable[[Weights], Floats], start: Weights, held: Collection[str], factor: float
-) -> tuple[Weights, dict[Weights, float]]:
-    """Change one weight at a time by `factor` until none gains. Returns the best, and every total score.
+    predict: Callable[[Weights], Floats],
+    data: Measurements,
+    patch: NDArray[np.intp],
+    start: Weights,
+    held: Collection[str],
+    factor: float,
+) -> tuple[Weights, dict[Weights, float], Floats]:
+    """Change one weight at a time by `factor`, until the held-out predictions no longer improve.
 
-    `score` gives each patch's held-out ln likelihood. A weight is lowered only for a gain of more than one
-    standard error, since the sky cannot show the harm that too much freedom does along the line of sight.
+    A weight is lowered only for a gain of more than one standard error, since the sky cannot show the harm
+    that too much freedom does along the line of sight.
+
+    Returns:
+        The best weights, the held-out ln likelihood of all those tried, and the best predictions.
     """
-    best, scores, improved = start, {start: score(start)}, True
+    best, predicted, improved = start, predict(start), True
+    scores = {start: np.bincount(patch, log_likelihoods(data, predicted))}
     while improved:
         improved = False
-        for name, (low, high) in zip(Weights._fields, RANGE, strict=True):
-            for change in () if name in held else (factor, 1 / factor):
-                while True:
-                    trial = best._replace(**{name: float(np.clip(getattr(best, name) * change, low, high))})
-                    if any(np.allclose(trial, tried, rtol=0.3, atol=0) for tried in scores):
-                        break
-                    scores[trial] = score(trial)
-                    gains = scores[trial] - scores[best]
-                    if gains.sum() < max(_LEAST_GAIN, (change < 1) * gains.std() * np.sqrt(gains.size)):
-                        break
-                    best, improved = trial, True
-    return best, {weights: float(each.sum()) for weights, each in scores.items()}
+        for (name, limits), change in product(zip(Weights._fields, RANGE, strict=True), (factor, 1 / factor)):
+            trial = best._replace(**{name: float(np.clip(getattr(best, name) * change, *limits))})
+            if name in held or any(np.allclose(trial, tried, rtol=0.3, atol=0) for tried in scores):
+                continue
+            found = predict(trial)
+            scores[trial] = np.bincount(patch, log_likelihoods(data, found))
+            gains = scores[trial] - scores[best]
+            if gains.sum() > max(_LEAST_GAIN, (change < 1) * gains.std() * np.sqrt(gains.size)):
+                best, predicted, improved = trial, found, True
+    return best, {weights: float(each.sum()) for weights, each in scores.items()}, predicted

@@ -95,3 +95,10 @@ def disc_scale_length(model: Component) -> float:
     """From the slope of the radial profile between 3.5 and 5.5 kpc (their section 4.2)."""
     radii = np.linspace(3.7, 5.3, 5)
     return float(-1 / np.polyfit(radii, np.log(radial_profile(model, radii)), 1)[0])
+
+
+def inner_pull(model: Component) -> float:
+    """The mean of (light within R) / R from 2 to 5 kpc, to which the squared circular speed is nearly proportional."""
+    radii = np.arange(0.25, 5, 0.5)
+    within = np.cumsum(radii * radial_profile(model, radii))
+    return float(np.mean((within / (radii + 0.25))[3:]))

@@ -69,6 +69,7 @@ class Model:
         smoothness: Hold this penalty's weight. By default cross-validation chooses it.
         symmetry: The same, for eight-fold symmetry.
         spiral: The same, for keeping to the parametric arms near the plane.
+        disc_stiffness: The same, for the factor on those three weights in the disc.
         members: The ensemble's size; 0 for no uncertainties.
         mass_to_light: Msun per unit of brightness x kpc2. By default it is fitted to terminal velocities.
     """
@@ -83,6 +84,7 @@ class Model:
     smoothness: float | None = None
     symmetry: float | None = None
     spiral: float | None = None
+    disc_stiffness: float | None = None
     members: int = 32
     mass_to_light: float | None = None
     seed: Seed = 0

@@ -48,7 +48,7 @@ class Options:
         clump_noise: The error of a modulus whose table gives none.
         grid, box: The number of cells along x, y and z, and how far they reach from the centre.
         arms: "four", "two-major", "two-minor" or "none". `arm_width` is a full width at half maximum.
-        smoothness, symmetry, spiral: Hold a penalty's weight. Cross-validation chooses the others.
+        smoothness, symmetry, spiral, disc_stiffness: Hold a weight. Cross-validation chooses the others.
         members: The ensemble's size.
         mass_to_light: Msun per unit of brightness x kpc^2. By default it is fitted to terminal velocities.
     """
@@ -77,6 +77,7 @@ class Options:
     smoothness: float | None = None
     symmetry: float | None = None
     spiral: float | None = None
+    disc_stiffness: float | None = None
     members: int = Settings.members
     mass_to_light: float | None = None
     seed: int = 0
@@ -146,10 +147,9 @@ def _settings(options: Options) -> Settings:
             raise InputError(f"unknown {name} '{choice}'; {suggest(str(choice), choices)}")
     held = {name: float(w) for name in Weights._fields if (w := getattr(options, name)) is not None}
     for name, weight in held.items():
-        if not (1e-6 if name == "smoothness" else 0) <= weight <= 1e8:
-            raise InputError(
-                f"the {name} weight must be from {1e-6 if name == 'smoothness' else 0:g} to 1e8, not {weight:g}"
-            )
+        least = 0 if name in ("symmetry", "spiral") else 1e-4
+        if not least <= weight <= 1e8:
+            raise InputError(f"{name} must be from {least:g} to 1e8, not {weight:g}")
     if not (options.members == 0 or 10 <= options.members <= MOST_MEMBERS):
         raise InputError(f"the ensemble needs from 10 to {MOST_MEMBERS} members, or 0, not {options.members}")
     radius = _within(options.sun_radius, "kpc", "the Sun's radius", 6, 10)

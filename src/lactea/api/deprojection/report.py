@@ -12,10 +12,11 @@ from lactea.api.deprojection.options import Job
 from lactea.api.results import Result
 from lactea.bar.densities import density_on
 from lactea.bar.deprojection import Calibration, Deprojection, deproject
+from lactea.bar.penalties import Weights
 from lactea.bar.roughness import grade, roughness
 from lactea.bar.screening import scatter
-from lactea.bar.selection import log_likelihoods
-from lactea.bar.shape import measure
+from lactea.bar.selection import RANGE, log_likelihoods
+from lactea.bar.shape import inner_pull, measure
 from lactea.galaxy.gridded import Gridded
 from lactea.galaxy.model import Galaxy
 from lactea.io.density_cube import density_fits
@@ -77,7 +78,7 @@ def run(job: Job, calibration: Calibration | None = None) -> Result:
         tables=tables(values),
         arrays=stored,
         files={DENSITY_FILE: cube},
-        notes=notes(job, "the bar angle, "),
+        notes=notes(job, values, "the bar angle, "),
         failure=_failure(found, values),
         recipe=job.recipe,
         seed=job.settings.seed,
@@ -113,13 +114,20 @@ def tables(values: Mapping[str, Any]) -> list[Table]:
     ]
 
 
-def notes(job: Job, also_fixed: str) -> list[str]:
+def notes(job: Job, values: Mapping[str, Any], also_fixed: str) -> list[str]:
     found = []
     if job.settings.members:
         found.append(
             f"Uncertainties are the spread of an ensemble of {job.settings.members}. They cover the noise and the "
             f"shapes that the map cannot tell apart, given the penalties. They leave out {also_fixed}the Sun's "
             "position, the arm pattern, the choice of penalties, and errors in the form of the dust and zodiacal terms."
+        )
+    weakest = dict(zip(Weights._fields, RANGE[:, 0], strict=True))
+    at_limit = [name for name in ("smoothness", "symmetry") if values["penalties"][name] == weakest[name]]
+    if at_limit := [name for name in at_limit if name not in job.settings.penalties]:
+        found.append(
+            f"Cross-validation took {' and '.join(at_limit)} to the weakest weight allowed: the map has "
+            "structure that a smooth, symmetric Galaxy lacks, and the model's finer features may stem from it."
         )
     if not job.clump.l.size:
         found.append(
@@ -138,16 +146,18 @@ def notes(job: Job, also_fixed: str) -> list[str]:
 
 
 def _weighed(job: Job, found: Deprojection) -> list[Gridded]:
-    """The best density and the members, each scaled by its own mass-to-light ratio."""
+    """The best density and the members, each scaled by its own mass-to-light ratio.
+
+    A member's is the best one's, moved by a draw of its error and in inverse proportion to the member's pull.
+    """
     models = [found.light, *found.members]
     if not isinstance(job.weighing, tuple):
         return [replace(model, scale=job.weighing) for model in models]
-    fits = [fit_mass_to_light(Galaxy({"stars": it}, job.settings.sun), *job.weighing) for it in models]
+    fit = fit_mass_to_light(Galaxy({"stars": found.light}, job.settings.sun), *job.weighing)
     offsets = np.append(0, np.random.default_rng([job.settings.seed, 1]).normal(size=len(found.members)))
-    return [
-        replace(model, scale=float(fit.value * np.exp(offset * fit.error / fit.value)))
-        for model, fit, offset in zip(models, fits, offsets, strict=True)
-    ]
+    pulls = np.array([inner_pull(model) for model in models])
+    ratios = fit.value * np.exp(offsets * fit.error / fit.value) * pulls[0] / pulls
+    return [replace(model, scale=float(ratio)) for model, ratio in zip(models, ratios, strict=True)]
 
 
 def _fit_values(job: Job, found: Deprojection) -> dict[str, Any]:

@@ -145,11 +145,11 @@ def _cuts(cuts: Arrays, bar_angle: float) -> Plot:
         (along_bar, "side_on", "z", "Along the bar, at y = 0"),
     ]
     for axes, name, up, title in views:
-        logs = np.log10(np.maximum(cuts[name] / cuts[name].max(), 1e-5))
-        levels = np.linspace(np.percentile(logs, 8), 0, 19)
-        filled = axes.contourf(cuts["x"], cuts[up], logs, levels, extend="min")
+        logs = np.log10(np.maximum(cuts[name], 1e-7 * cuts[name].max()))
+        levels = np.linspace(*np.percentile(logs, [8, 99.8]), 17)
+        filled = axes.contourf(cuts["x"], cuts[up], logs, levels, extend="both")
         axes.contour(filled, colors=BLACK, linewidths=0.25, linestyles="solid")
-        figure.colorbar(filled, ax=axes, label="log10 (light / peak)", format="%.1f", shrink=0.8)
+        figure.colorbar(filled, ax=axes, label="log10 light", ticks=levels[::4], format="%.1f", shrink=0.8)
         axes.set(title=title, xlabel="x (kpc)", ylabel=f"{up} (kpc)", aspect="equal")
     towards = cuts["x"][-1] * np.array([np.cos(np.radians(bar_angle)), np.sin(np.radians(bar_angle))])
     for axes in grid[0]:

@@ -1,0 +1,130 @@
+"""The penalties against closed forms, and the solver and ensemble against dense linear algebra."""
+
+import jax
+import numpy as np
+import pytest
+
+from lactea.bar import ensemble, mocks
+from lactea.bar.penalties import STRETCH, Penalty, Weights
+from lactea.bar.scene import State
+from lactea.bar.screening import folds
+from lactea.bar.selection import CrossValidation, climb
+from lactea.bar.solver import Measurements, linear_solve, linearise, objective, penalty_terms, solve
+from lactea.galaxy.gridded import Grid
+
+WEIGHTS = Weights(0.2, 1e4, 5.0)
+
+
+def bump(grid, centre=(0, 0, 0), widths=(1.0, 1.0, 0.3)):
+    return np.exp(
+        -sum(((x - c) / w) ** 2 for x, c, w in zip(np.ix_(*grid.axes), centre, widths, strict=True)) / 2
+    )
+
+
+def test_smoothness_is_the_integral_of_the_squared_curvature():
+    # Far from the plane the weight is constant, and the integral over a Gaussian has a closed form.
+    grid, widths = Grid((44, 44, 81), (5.0, 5.0, 4.0)), np.array([1.0, 1.0, 0.4])
+    found = penalty_terms(Penalty.build(grid, Weights(1, 0, 0)), bump(grid, (0, 0, 2.4), widths))[0]
+    k = (STRETCH / widths) ** 2
+    assert found == pytest.approx(np.pi**1.5 * widths.prod() * (k.sum() ** 2 + 2 * k @ k) / 8, rel=0.03)
+
+
+def test_each_term_objects_only_to_what_it_should():
+    grid = Grid((24, 16, 13))
+    penalty = Penalty.build(grid, Weights(1, 1, 1))
+    assert penalty_terms(penalty, bump(grid))[1] < 1e-20
+    assert all(penalty_terms(penalty, bump(grid, shift))[1] > 0.01 for shift in np.diag([1, 1, 0.3]))
+    assert penalty_terms(penalty, np.broadcast_to(np.cos(grid.axes[2]), grid.shape))[2] < 1e-20
+    assert penalty_terms(penalty, bump(grid) * (np.abs(grid.axes[2]) > 0.45))[2] == 0
+
+
+def test_cylindrical_smoothness_is_blind_to_the_curvature_of_rings():
+    grid = Grid((60, 60, 9))
+    x, y, _ = np.ix_(*grid.axes)
+    ring = np.exp(-((np.hypot(x, y) - 2.5) ** 2)) * np.ones(9)
+    radial, azimuthal, _ = jax.jit(Penalty.residuals)(Penalty.build(grid, WEIGHTS, "cylindrical"), ring)[0]
+    assert np.linalg.norm(azimuthal) < 0.05 * np.linalg.norm(radial)
+
+
+def test_the_preconditioner_nearly_inverts_the_penalties():
+    penalty = Penalty.build(Grid((24, 16, 13)), WEIGHTS)
+    field = np.random.default_rng(0).normal(size=penalty.grid.shape)
+    back = jax.jit(lambda it: it.precondition(it.gradient(field)))(penalty)
+    assert np.linalg.norm(back - field) < 0.15 * np.linalg.norm(field)
+
+
+@pytest.fixture(scope="module")
+def solved(fitter):
+    data = fitter.measurements(fitter.screening, 1.0)
+    start = fitter.parametric(data)
+    scene = fitter.scene.freed(fitter.scene.family.galaxy(start.parameters), WEIGHTS.disc_stiffness)
+    penalty = Penalty.build(scene.grid, WEIGHTS)
+    solution = solve(scene, data, penalty, start, scene.columns)
+    return (
+        scene,
+        data,
+        penalty,
+        start,
+        solution,
+        linearise(scene, solution.state, scene.columns(solution.state)),
+    )
+
+
+def test_the_deprojection_beats_the_parametric_fit(solved, truth, sky):
+    scene, data, _, start, solution, model = solved
+    before, after = (
+        mocks.bulge_density_error(scene.light(state), truth) for state in (start, solution.state)
+    )
+    assert solution.converged
+    assert after < min(0.1, 2 / 3 * before)
+    residuals = data.values - model.predicted
+    assert np.std(residuals[: sky.l.size]) == pytest.approx(0.04, rel=0.05)
+    assert np.std(residuals[sky.l.size :]) < 0.04
+    assert solution.state.parameters[-1] == pytest.approx(0.1, abs=0.03)  # the clump's zero point
+
+
+def test_the_tangent_is_the_derivative_of_the_predictions(solved):
+    scene, *_, model = solved
+    change = State(0 * model.state.parameters, bump(scene.grid, (1, 0.3, -0.4)))
+    up, down = (np.asarray(scene.predict(model.state.moved(change, h))) for h in (1e-4, -1e-4))
+    found = jax.jit(lambda tangent: tangent(np.float32(change.field)))(model.tangent)
+    assert found == pytest.approx((up - down) / 2e-4, abs=2e-5)
+
+
+def test_no_direction_leads_further_downhill(solved):
+    scene, data, penalty, _, solution, model = solved
+    for rng in np.random.default_rng(1).spawn(3):
+        change = ensemble.draw(scene, model, data, penalty, rng)
+        up, down = (objective(scene, data, penalty, solution.state.moved(change, h)) for h in (0.01, -0.01))
+        slope, curvature = (up - down) / 0.02, (up + down - 2 * solution.objective) / 1e-4
+        assert slope**2 / (2 * curvature) < 0.01
+
+
+def test_held_out_values_do_not_reach_their_own_predictions(solved, fitter):
+    _, data, penalty, *_, model = solved
+    fold = folds(fitter.patch)
+    spoilt = data._replace(values=data.values + 0.3 * (fold == 2))
+    clean, other = (CrossValidation(model, it, fold).predictions(penalty) for it in (data, spoilt))
+    assert other[fold == 2] == pytest.approx(clean[fold == 2], abs=1e-6)
+    assert np.mean((other - clean)[fold != 2]) > 0.03
+
+
+def test_the_ensemble_has_the_posterior_variance(solved):
+    # For a force g, the solver's response is (posterior covariance) g: no random numbers are involved.
+    scene, data, penalty, *_, model = solved
+    probe = State(0 * model.state.parameters, bump(scene.grid, (1.3, 0, 0.6), (0.4, 0.4, 0.2)))
+    pushed, still = (linear_solve(model, data, penalty, shake=State(probe[0], k * probe[1])) for k in (30, 0))
+    variance = np.vdot(probe.field, pushed.change.field - still.change.field) / 30
+    draws = [ensemble.draw(scene, model, data, penalty, rng) for rng in np.random.default_rng(2).spawn(50)]
+    assert np.std([np.vdot(probe.field, it.field) for it in draws]) == pytest.approx(variance**0.5, rel=0.25)
+
+
+def test_the_search_finds_the_best_weights_and_keeps_held_ones():
+    data = Measurements(np.zeros(400), np.ones(400))
+
+    def predict(weights):
+        return np.full(400, np.linalg.norm(np.log10(weights) - np.log10([0.1, 1e5, 7, 5])))
+
+    best, scores, _ = climb(predict, data, np.arange(400), Weights(10, 1e3, 100), {"spiral"}, 10.0)
+    assert best == pytest.approx((0.1, 1e5, 100, 5))
+    assert max(scores, key=scores.get) == best

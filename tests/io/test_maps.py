@@ -1,0 +1,177 @@
+"""Every kind of map gives the same sky, or a message that names what is wrong."""
+
+import numpy as np
+import pytest
+from astropy import units as u
+from astropy.coordinates import SkyCoord
+from astropy.io import fits
+from astropy.table import Table
+from astropy.wcs import WCS
+from astropy_healpix import HEALPix
+
+from lactea import InputError
+from lactea.io.maps import MapInput, read_map
+
+
+def pattern(l, b):
+    """Lopsided in both directions, so that any flip shows. Angles are in degrees."""
+    return 3 + np.sin(np.radians(2 * l)) + 0.04 * b
+
+
+def image(types=("GLON-CAR", "GLAT-CAR"), frame="galactic", step=0.5, shape=(60, 120), centre=(0, 0), turn=0):
+    wcs = WCS(naxis=2)
+    wcs.wcs.ctype, wcs.wcs.crval, wcs.wcs.cdelt = types, centre, (-step, step)
+    wcs.wcs.crpix, wcs.wcs.crota = (np.array(shape[::-1]) + 1) / 2, (0, turn)
+    world = wcs.all_pix2world(*np.indices(shape)[::-1], 0)
+    seen = SkyCoord(world[wcs.wcs.lng], world[wcs.wcs.lat], unit="deg", frame=frame).galactic
+    return fits.PrimaryHDU(pattern(seen.l.deg, seen.b.deg), wcs.to_header())
+
+
+def healpix(order="ring", system="G", frame="galactic", nside=64, partial=False):
+    sphere = HEALPix(nside, order)
+    seen = SkyCoord(*sphere.healpix_to_lonlat(np.arange(sphere.npix)), frame=frame).galactic
+    values = pattern(seen.l.deg, seen.b.deg)
+    near = np.flatnonzero(np.abs(seen.b.deg) < 20)
+    columns = {"PIXEL": near, "T": values[near]} if partial else {"T": values.reshape(-1, 1024)}
+    unit = fits.table_to_hdu(Table(columns))
+    unit.header.update(PIXTYPE="HEALPIX", ORDERING=order.upper(), COORDSYS=system, NSIDE=nside)
+    return unit
+
+
+def table(wrap=False):
+    l, b = (angles.ravel() for angles in np.meshgrid(np.arange(-30, 30.1, 0.5), np.arange(-10, 10.1, 0.5)))
+    return Table({"l_deg": l % 360 if wrap else l, "b_deg": b, "brightness": pattern(l, b) * u.MJy / u.sr})
+
+
+def sky_of(source, **options):
+    return read_map(MapInput(source, **options)).sky
+
+
+def saved(unit, path):
+    unit.writeto(path)
+    return path
+
+
+ECLIPTIC = "barycentricmeanecliptic"
+KINDS = {
+    "plate carree": image,
+    "aitoff": lambda: image(("GLON-AIT", "GLAT-AIT")),
+    "latitude first": lambda: image(("GLAT-CAR", "GLON-CAR"), shape=(120, 60)),
+    "equatorial, turned": lambda: image(("RA---TAN", "DEC--TAN"), "icrs", centre=(266.4, -29), turn=30),
+    "ecliptic": lambda: image(("ELON-ZEA", "ELAT-ZEA"), ECLIPTIC, centre=(267, -5.5)),
+    "fine pixels": lambda: image(step=0.04, shape=(401, 603)),
+    "too many pixels": lambda: image(step=0.16, shape=(180, 480)),
+    "ring": healpix,
+    "nested": lambda: healpix("nested"),
+    "equatorial healpix": lambda: healpix(system="C", frame="icrs"),
+    "partial healpix": lambda: healpix("nested", "E", ECLIPTIC, partial=True),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_of_file_puts_the_light_in_the_right_place(kind, tmp_path):
+    sky = sky_of(saved(KINDS[kind](), tmp_path / "map.fits.gz"))
+    assert 1000 < sky.l.size <= 60_000
+    assert sky.brightness == pytest.approx(pattern(*np.degrees([sky.l, sky.b])), abs=1e-3)
+
+
+def test_a_fine_healpix_map_is_averaged():
+    sky = sky_of(healpix(nside=512))
+    assert sky.l.size == pytest.approx(80 * 30 / 0.229**2, rel=0.03)
+    assert sky.brightness == pytest.approx(pattern(*np.degrees([sky.l, sky.b])), abs=1e-3)
+
+
+@pytest.mark.parametrize("name", ["map.ecsv", "map.fits"])
+def test_tables_agree_whatever_their_order_and_longitudes(name, tmp_path):
+    table(wrap=True)[::-1].write(tmp_path / name)
+    plain, other = (read_map(MapInput(source)) for source in (table(), tmp_path / name))
+    assert other.sky.l == pytest.approx(plain.sky.l)
+    assert np.array_equal(other.sky.brightness, plain.sky.brightness)
+    assert (other.unit, other.sources[0].identity) == (plain.unit, plain.sources[0].identity)
+
+
+def test_the_ecliptic_crosses_the_plane_at_six_degrees():
+    sky = sky_of(image())
+    nearest = np.argmin(np.hypot(np.degrees(sky.l) - 6.4, np.degrees(sky.b)))
+    assert np.degrees(sky.ecliptic[:, nearest]) == pytest.approx([270, 0], abs=0.5)
+
+
+def test_holes_masks_errors_and_beam(tmp_path):
+    unit = image()
+    unit.header.update(BMAJ=0.7, BUNIT="MJy/sr")
+    errors = fits.ImageHDU(10 * unit.data, fits.Header({"BUNIT": "kJy/sr"}), name="ERR")
+    unit.data[10, :3] = 0, np.nan, -1
+    mask = np.zeros(unit.shape)
+    mask[40:45, 20:30] = 1
+    path = saved(fits.HDUList([unit, errors]), tmp_path / "map.fits")
+    sky = sky_of(path, mask=mask, errors=f"{path}[err]")
+    assert (~sky.usable).sum() == 53
+    assert np.median(sky.error[sky.usable]) == pytest.approx(0.01 * 1.0857, rel=1e-3)
+    assert sky.beam == pytest.approx(np.radians(0.7))
+    assert np.array_equal(sky_of(path, mask=1 - mask, invert_mask=True).usable, sky.usable)
+    with pytest.raises(InputError, match=r"removes 99%.*--invert-mask"):
+        sky_of(path, mask=1 - mask)
+
+
+def test_a_dust_map_may_have_other_pixels():
+    found = read_map(MapInput(table(), dust=[healpix(), image(step=0.2, shape=(120, 320))]))
+    expected = pattern(*np.degrees([found.sky.l, found.sky.b]))
+    assert np.abs(found.sky.dust - expected).max() < 0.04
+    assert len(found.sources) == 3
+
+
+def test_a_shifted_reference_pixel_moves_the_map():
+    unit = image()
+    unit.header["CRPIX1"] -= 3
+    unit.header["CRPIX2"] -= 0.5
+    assert sky_of(unit, crpix_shift=(3, 0.5)).brightness == pytest.approx(sky_of(image()).brightness)
+
+
+def without(unit, *keys):
+    for key in keys:
+        del unit.header[key]
+    return unit
+
+
+def changed(unit, **cards):
+    unit.header.update(cards)
+    return unit
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: fits.PrimaryHDU(np.ones((50, 50))), "no sky coordinates"),
+        (lambda: without(image(), "CDELT1", "CDELT2"), "no sky coordinates"),
+        (lambda: changed(image(), CTYPE1="GLON-XYZ", CTYPE2="GLAT-XYZ"), "coordinates are invalid"),
+        (lambda: fits.PrimaryHDU(np.ones((3, 50, 50)), image().header), "one two-dimensional image"),
+        (lambda: without(healpix(), "ORDERING"), "ORDERING to RING or NESTED"),
+        (lambda: without(healpix(), "COORDSYS"), "COORDSYS to G"),
+        (lambda: without(healpix(), "COORDSYS", "ORDERING", "NSIDE", "PIXTYPE"), "ORDERING and COORDSYS"),
+        (lambda: changed(healpix(), NSIDE=32), "needs 12,288 pixels"),
+        (lambda: image(centre=(120, 0)), "misses the bulge"),
+        (lambda: image(centre=(30, 0)), "one side of the bulge"),
+        (lambda: image(step=2, shape=(10, 20)), "too few"),
+        (lambda: changed(image(), BUNIT="mag/arcsec2"), "in magnitudes"),
+        (fits.PrimaryHDU, "no image or table"),
+    ],
+)
+def test_refusals_name_the_cause(make, message, tmp_path):
+    with pytest.raises(InputError, match=f"map.fits: .*{message}"):
+        sky_of(saved(make(), tmp_path / "map.fits"))
+
+
+def test_a_cut_off_file_is_refused(tmp_path):
+    path = saved(image(), tmp_path / "map.fits")
+    path.write_bytes(path.read_bytes()[:9000])
+    with pytest.raises(InputError, match="cannot be read as FITS"):
+        sky_of(path)
+
+
+def test_the_dirbe_maps_peak_at_the_centre(shared_data):
+    stars, dust = (shared_data / "dirbe_e90" / f"e90gal0{band}.fits" for band in (4, 9))
+    sky = sky_of(stars, dust=[dust], crpix_shift=(0.5, 0.5))
+    core = np.hypot(sky.l, sky.b) < np.radians(1)
+    centre = np.average([sky.l[core], sky.b[core]], axis=1, weights=sky.brightness[core] ** 4)
+    assert np.degrees(centre) == pytest.approx([0, 0], abs=0.1)
+    assert 0.99 < sky.usable.mean() < 1
