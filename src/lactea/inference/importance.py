@@ -22,7 +22,8 @@ from lactea.progress import log
 from lactea.result import Floats
 
 CHAINS = 4
-LOWEST_EFFICIENCY = 0.01
+MOST_REMOVED = 0.01
+LOWEST_EFFICIENCY = 0.02
 """With fewer effective samples per call than this, the proposal has probably missed part of the target."""
 
 
@@ -86,7 +87,11 @@ def importance_sample(
     wanted: int,
     parameters: Callable[[Floats], Floats],
 ) -> Draws:
-    """Draw from a fixed proposal until every one of the `parameters` has `wanted` effective samples."""
+    """Draw from a fixed proposal until every one of the `parameters` has `wanted` effective samples.
+
+    Of n weights, none may exceed sqrt(n) times their mean (Ionides 2008). If that cap removes a noticeable
+    part of the total, the proposal has missed part of the target, and the run fails.
+    """
     points, log_weights = np.empty((0, len(proposal.warp.centre))), np.empty(0)
     more, kept = 2 * wanted, CHAINS * int(np.ceil(3 * wanted / CHAINS))
     while True:
@@ -95,18 +100,20 @@ def importance_sample(
         log_weights = np.concatenate([log_weights, log_target(fresh) - proposal.log_density(fresh)])
         if not np.isfinite(log_weights).any():
             raise FloatingPointError("the posterior is zero at every proposed point")
-        chosen = np.sort(resample(log_weights, kept, rng))
+        total = log_sum_exp(log_weights)
+        capped = np.minimum(log_weights, total - np.log(len(points)) / 2)
+        chosen = np.sort(resample(capped, kept, rng))
         ess = _worst_effective_size(parameters(points), np.bincount(chosen, minlength=len(points)) / kept)
-        hopeless = len(points) > 10 * wanted and ess < LOWEST_EFFICIENCY * len(points)
-        if ess >= wanted or hopeless:
+        tail, removed = pareto_k(log_weights), 1 - np.exp(log_sum_exp(capped) - total)
+        failure = ""
+        if ess < LOWEST_EFFICIENCY * len(points):
+            failure = f"only {ess:.0f} of {len(points)} importance samples were effective"
+        elif tail > PARETO_LIMIT or removed > MOST_REMOVED:
+            failure = f"the importance weights have a heavy tail (Pareto k {tail:.2f}; {removed:.0%} capped)"
+        # A failure is believed only once there are enough points for the tail to be well measured.
+        if (len(points) >= max(6 * wanted, 12_000)) if failure else ess >= wanted:
             break
-        more = int(len(points) * np.clip(1.1 * wanted / ess - 1, 0.1, 2))
-    tail = pareto_k(log_weights)
-    failure = ""
-    if hopeless:
-        failure = f"only {ess:.0f} of {len(points)} importance samples were effective"
-    elif tail > PARETO_LIMIT:
-        failure = f"the importance weights have a heavy tail (Pareto k = {tail:.2f})"
+        more = int(len(points) * (1 if failure else np.clip(1.1 * wanted / ess - 1, 0.1, 2)))
     chains = points[chosen].reshape(CHAINS, kept // CHAINS, -1)
     diagnostics = {"pareto_k": tail, "efficiency": ess / len(points)}
     return Draws(chains, ess, *ln_evidence(log_weights), "importance", diagnostics, failure)

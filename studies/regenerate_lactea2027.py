@@ -1,0 +1,42 @@
+"""Refit lactea2027, and rewrite its built-in best fit and 200 posterior draws.
+
+python studies/regenerate_lactea2027.py
+"""
+
+import re
+
+import numpy as np
+
+import lactea
+from lactea.api.models import DEFAULT_DRAWS
+from lactea.io.builtin import PUBLISHED
+
+
+def with_best_values(recipe, best):
+    """The recipe's text, comments and all, with each free parameter's value replaced."""
+    lines, owner = [], ""
+    for line in recipe.splitlines(keepends=True):
+        if header := re.match(r"\[(?:\w+\.)?(\w+)\]", line):
+            owner = header[1]
+        elif free := re.match(r"(\w+) = \{ value = ([^,]+)", line):
+            value = f"{best[f'{owner}.{free[1]}']:.6g}".replace("e+0", "e").replace("e+", "e")
+            line = line[: free.start(2)] + value + line[free.end(2) :]
+        lines.append(line)
+    return "".join(lines)
+
+
+def main():
+    result = lactea.fit("lactea2027", effective_samples=4000, seed=0)
+    assert result.converged, result.failure
+    print(result)
+    recipe = PUBLISHED / "recipes" / "lactea2027.toml"
+    recipe.write_text(with_best_values(recipe.read_text("utf-8"), result["best_fit"]), "utf-8")
+    names = result["galaxy_parameters"]
+    draws = np.column_stack([result.arrays["posterior"][name].values.ravel() for name in names])
+    kept = draws[:: len(draws) // DEFAULT_DRAWS][:DEFAULT_DRAWS]
+    path = PUBLISHED / "tables" / "lactea2027_draws.csv"
+    np.savetxt(path, kept, fmt="%.7g", delimiter=",", header=",".join(names), comments="")
+
+
+if __name__ == "__main__":
+    main()
