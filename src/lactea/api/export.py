@@ -71,7 +71,7 @@ def export(model: ModelSource, *, to: str, draws: int = 0) -> Result:
 def to_galpy(model: ModelSource, *, draws: int = 0) -> Any:
     """A model as a galpy potential, or a list of that many posterior `draws`.
 
-    Its ro and vo are the model's R0 and circular speed. The error of any approximation is logged as a warning.
+    Its ro and vo are the model's R0 and circular speed. Any approximation's error is logged as a warning.
     """
     return _live(model, Galpy(), draws)
 

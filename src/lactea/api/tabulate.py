@@ -9,7 +9,7 @@ def tabulate(model: ModelSource, *, tolerance: float = TOLERANCE) -> Tabulated:
     """A model's potential as a table that works inside `jax.jit`, `jax.vmap` and `jax.grad`.
 
     Its `potential(R, z)`, `force(R, z)`, `acceleration(xyz)` and `circular_speed(R)` take and give plain
-    arrays in kpc and km/s, for 0.002 < r < 4000 kpc. A bar or arms are averaged over azimuth.
+    arrays in kpc and km/s, for 0.002 < r < 2000 kpc. A bar or arms are averaged over azimuth.
 
     Args:
         model: Anything that `lactea.load_model` opens, such as one of a model's `draws`.

@@ -44,7 +44,7 @@ Term = Component | MiyamotoNagai
 
 
 class Errors(NamedTuple):
-    """Largest relative errors: of each force in the disc's region, and of the vector and potential in the wide one."""
+    """Largest relative errors: of each force near the disc, and of the vector and potential more widely."""
 
     radial: float = 0.0
     vertical: float = 0.0

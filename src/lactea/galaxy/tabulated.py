@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from math import factorial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import equinox as eqx
 import jax
@@ -64,7 +64,7 @@ class _Axis:
         return cell, x - jax.lax.bitcast_convert_type((cell + start) << shift, jnp.float64)
 
 
-_RADII, _SLOPES = (-9, 12), (-10, 0)
+_RADII, _SLOPES = (-9, 11), (-10, 0)
 INNER, OUTER = 2.0 ** _RADII[0], 2.0 ** _RADII[1]
 _FLAT = 2.0 ** _SLOPES[0]
 
@@ -94,6 +94,10 @@ class Tabulated(Component):
 
     def enclosed_mass(self, radius: ArrayLike) -> Array:
         return self.source.enclosed_mass(radius)
+
+    @jax.jit
+    def potential(self, R: ArrayLike, z: ArrayLike) -> Array:
+        return _potential(self, jnp.asarray(R, dtype=float), jnp.asarray(z, dtype=float))
 
     @jax.jit
     def force(self, R: ArrayLike, z: ArrayLike) -> tuple[Array, Array]:
@@ -128,6 +132,20 @@ class Tabulated(Component):
         return Field(potential, upward * height - outward * R / r, -side * upward * R - outward * z / r)
 
 
+@jax.custom_jvp
+def _potential(table: Tabulated, R: Array, z: Array) -> Array:
+    return table.field(R, z).potential
+
+
+@_potential.defjvp
+def _potential_change(
+    point: tuple[Tabulated, Array, Array], step: tuple[Any, Array, Array]
+) -> tuple[Array, Array]:
+    """The forces are the exact derivative, and far cheaper than differentiating the spline's arithmetic."""
+    potential, radial, vertical = point[0].field(*point[1:])
+    return potential, -radial * step[1] - vertical * step[2]
+
+
 def _horner(coefficients: Sequence[Array], x: Array) -> tuple[Array, Array]:
     """A polynomial and its derivative, from its coefficients with the constant first."""
     value, slope = coefficients[-1] * x + coefficients[-2], coefficients[-1]
@@ -150,8 +168,8 @@ def tabulate(source: Component, tolerance: float = TOLERANCE) -> Tabulated:
         if level and table.error > errors[-2] / 4:  # a smooth field would have gained far more
             break
     raise InputError(
-        f"this model's forces can be tabulated only to {min(errors):.1e} (worst near R = {R:.3g}, z = {z:.3g} "
-        f"kpc), not {tolerance:g}; give a larger tolerance, or use the model itself"
+        f"this model's forces can be tabulated only to {min(errors):.1e} (worst near R = {R:.3g}, "
+        f"z = {z:.3g} kpc), not {tolerance:g}; give a larger tolerance, or use the model itself"
     )
 
 
@@ -162,7 +180,7 @@ def _build(source: Component, level: int) -> tuple[Tabulated, tuple[float, float
     log_radii = np.arange(np.log(INNER) - 2 * step, np.log(OUTER) + 3 * step, step)
     log_slopes = np.log(_FLAT) * np.cos(np.linspace(0, np.pi / 2, count)) ** 2
     samples, checks = _position(np.exp(log_radii)[:, None], np.exp(log_slopes)), _check_points()
-    radii, slopes = _Axis(*_RADII, 3 + min(level, 1)), _Axis(*_SLOPES, 3 + min(level, 1))
+    radii, slopes = _Axis(*_RADII, 4 + level // 2), _Axis(*_SLOPES, 3 + min(level, 1))
     blank = Tabulated(source, jnp.zeros((radii.size * slopes.size, (DEGREE + 1) ** 2)), radii, slopes)
     with ThreadPoolExecutor(1) as aside:
         aside.submit(blank.force, *checks)  # compiles the check meanwhile
@@ -189,14 +207,16 @@ def _check_points() -> Floats:
     rng = np.random.default_rng(0)
     lowest, highest = np.log(np.repeat([[INNER, OUTER], [0.1, 40]], CHECKS // 2, axis=0)).T
     slope = np.where(
-        rng.random(CHECKS) < 0.3, rng.uniform(_FLAT, 1, CHECKS), _FLAT ** rng.random(CHECKS) ** 0.7
+        rng.random(CHECKS) < 0.3,
+        rng.uniform(_FLAT, 1, CHECKS),
+        _FLAT + (1 - _FLAT) * 2e-5 ** rng.random(CHECKS),
     )
     R, z = _position(np.exp(rng.uniform(lowest, highest)), slope)
     return np.array([R, z * rng.choice([-1, 1], CHECKS)])
 
 
 def _pieces(values: Floats, radii: _Axis, slopes: _Axis) -> Floats:
-    """The spline through `values` at the axes' sites, as each cell's Taylor coefficients about its first knots."""
+    """The spline through `values` at the axes' sites, as Taylor coefficients at each cell's start."""
     for axis in (radii, slopes):
         spline = make_interp_spline(axis.sites, values, k=DEGREE, t=np.pad(axis.knots, DEGREE, "edge"))
         terms = [spline(axis.knots[:-1], nu=order) / factorial(order) for order in range(DEGREE + 1)]

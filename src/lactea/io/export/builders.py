@@ -1,4 +1,4 @@
-"""From plain values to live objects. Exported scripts repeat these functions, so each imports what it needs."""
+"""From plain values to live objects. Scripts repeat these functions, so each imports what it needs."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ Calls = dict[str, list[Call]]
 
 
 def galpy_potential(sun: SunValues, components: Calls) -> Any:
-    """The numbers are in galpy's own units, with the Sun's radius and the circular speed there as ro and vo."""
+    """The numbers are in galpy's own units, with R0 and the circular speed there as ro and vo."""
     from galpy import potential
 
     units = {"ro": sun["radius"], "vo": sun["circular_speed"]}

@@ -9,6 +9,8 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
+import numpy as np
+
 from lactea.constants import G
 from lactea.errors import InputError
 from lactea.galaxy.component import Component
@@ -21,6 +23,9 @@ from lactea.io.export.builders import Call, Calls, SunValues
 from lactea.io.export.sun import sun_values
 from lactea.io.export.targets import Target
 from lactea.io.export.translate import Translation, einasto_as_cutoff, is_spherical
+
+_QUADRATURE = {"de_h": 0.005, "de_n": 660}
+"""For galpy's exponential disc: five times faster than its default, and still far within the other errors."""
 
 
 class PythonTarget(Target):
@@ -40,7 +45,8 @@ class PythonTarget(Target):
         builder = type(self).builder
         lines = [
             f'"""A Milky Way model for {self.name}, exported by lactea."""\n',
-            "from __future__ import annotations\n",
+            "from typing import Any\n",
+            "SunValues = Calls = dict\n",
             f"title = {title!a}\n\n",
             inspect.getsource(builder) + "\n",
             inspect.getsource(builders.galactocentric) + "\n",
@@ -68,7 +74,7 @@ class PythonTarget(Target):
 
         def plain(term: Term) -> Call:
             kind, arguments = self.call(term, sun)
-            return kind, {key: float(value) for key, value in arguments.items()}
+            return kind, {key: np.asarray(value).item() for key, value in arguments.items()}
 
         return sun, {name: [plain(term) for term in terms] for name, terms in translation.terms.items()}
 
@@ -94,7 +100,7 @@ class Galpy(PythonTarget):
             case Disc():
                 central = term.surface_density / (2 * term.scale_height)
                 sizes = {"hr": term.scale_length / length, "hz": term.scale_height / length}
-                return "DoubleExponentialDiskPotential", {"amp": central / density, **sizes}
+                return "DoubleExponentialDiskPotential", {"amp": central / density, **sizes, **_QUADRATURE}
             case Spheroid():
                 scale = {"amp": _scale_mass(term) / mass, "a": term.scale_radius / length}
                 if (term.inner_slope, term.outer_slope) == (1, 3):

@@ -24,7 +24,7 @@ Holds = Callable[[Component], bool]
 
 @dataclass(frozen=True)
 class Translation:
-    """Terms by component. `errors` has the components that were approximated; `total` is their sum's error."""
+    """Terms by component. `errors` has the approximated ones; `total` is the error of their sum."""
 
     galaxy: Galaxy
     terms: Mapping[str, Sequence[Term]]
@@ -33,7 +33,7 @@ class Translation:
 
 
 def translate(galaxies: Sequence[Galaxy], holds: Holds, basis: type[Basis]) -> list[Translation]:
-    """Translate a model, or draws of one, for a tool that `holds` some forms and imitates the rest with `basis`."""
+    """Translate draws of one model for a tool that `holds` some forms, and fit the rest with `basis`."""
     known: dict[object, Floats] = {}
     scale: list[Floats] = []
 
@@ -72,7 +72,7 @@ def _fields(galaxy: Galaxy, known: dict[object, Floats]) -> list[Floats]:
 
 
 def _standard(component: Component) -> list[Component]:
-    """The component in the fewest different forms. Types must match exactly, as a subclass may be anything."""
+    """The component in the fewest different forms. Types match exactly, as a subclass may be anything."""
     if type(component) is NFW:
         return [
             Spheroid(
