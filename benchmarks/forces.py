@@ -17,7 +17,7 @@ import lactea
 from lactea.galaxy.sampled import exact_field, force_errors
 
 MODEL = "mcmillan2017"
-CHECKS = 300
+CHECKS = 200
 
 
 def points(count):
@@ -71,7 +71,7 @@ def evaluate():
     report("lactea.tabulate", table.force, 2**21, exact)
     report("lactea.tabulate, inside a user's jit", jax.jit(lambda R, z: table.force(R, z)), 2**21, exact)
     report("lactea, exact", galaxy.force, 2000, exact)
-    report("galpy's own McMillan17, from Python", from_galpy(McMillan17), CHECKS, exact)
+    report("galpy's own McMillan17, from Python", from_galpy(McMillan17), 20, exact)
     report("gala, as lactea exports the model", from_gala(lactea.to_gala(galaxy)), 100_000, exact)
     report(
         "gala's MilkyWayPotential v2 (another model)",
@@ -86,8 +86,7 @@ if __name__ == "__main__":
         evaluate()
     else:
         build()
-        if hasattr(
-            os, "sched_setaffinity"
-        ):  # JAX sizes its threads when it starts, so this needs a new process
+        # JAX sizes its threads when it starts, so this needs a new process.
+        if hasattr(os, "sched_setaffinity"):
             os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
         subprocess.run([sys.executable, __file__, "--one-core"], check=True)

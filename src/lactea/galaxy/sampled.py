@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
+import jax
 import numpy as np
 
-from lactea.galaxy.component import Component
+from lactea.galaxy.component import Component, Field
 from lactea.galaxy.model import Galaxy
 from lactea.result import Floats
 
@@ -20,7 +22,13 @@ def exact_field(component: Component, R: Floats, z: Floats) -> Floats:
 def exact_fields(parts: Sequence[Component], R: Floats, z: Floats) -> list[Floats]:
     # A thread for each part, since most of the time goes in compiling them.
     with ThreadPoolExecutor(len(parts)) as threads:
-        return list(threads.map(lambda part: np.array(part.field(R, z)), parts))
+        return list(threads.map(lambda part: np.array(_field(part, R, z)), parts))
+
+
+# These run once, so the compiler's slower passes would cost more than they gain.
+@partial(jax.jit, compiler_options={"xla_backend_optimization_level": 1})
+def _field(part: Component, R: Floats, z: Floats) -> Field:
+    return part.field(R, z)
 
 
 def force_errors(force: Floats, exact: Floats, total: Floats | None = None) -> Floats:

@@ -181,18 +181,23 @@ def _build(source: Component, level: int) -> tuple[Tabulated, tuple[float, float
     log_slopes = np.log(_FLAT) * np.cos(np.linspace(0, np.pi / 2, count)) ** 2
     samples, checks = _position(np.exp(log_radii)[:, None], np.exp(log_slopes)), _check_points()
     radii, slopes = _Axis(*_RADII, 4 + level // 2), _Axis(*_SLOPES, 3 + min(level, 1))
-    blank = Tabulated(source, jnp.zeros((radii.size * slopes.size, (DEGREE + 1) ** 2)), radii, slopes)
+    shape = radii.size * slopes.size, (DEGREE + 1) ** 2
+    blank = Tabulated(source, jax.device_put(np.zeros(shape)), radii, slopes)
     with ThreadPoolExecutor(1) as aside:
-        aside.submit(blank.force, *checks)  # compiles the check meanwhile
+        aside.submit(_checked_force, blank, *checks)  # compiles the check meanwhile
         potential, *force = exact_field(source, *np.hstack([samples.reshape(2, -1), checks]))
     if not np.isfinite(potential).all():
         raise InputError("this model's potential is not finite everywhere, so it cannot be tabulated")
     values = potential[:-CHECKS].reshape(samples.shape[1:])
     values = make_interp_spline(log_slopes, values, k=9, axis=1)(np.log(slopes.sites))
     values = make_interp_spline(log_radii, values, k=9)(np.log(radii.sites))
-    table = replace(blank, pieces=jnp.asarray(_pieces(values, radii, slopes)))
-    errors = force_errors(np.array(table.force(*checks)), np.array(force)[:, -CHECKS:])
+    table = replace(blank, pieces=jax.device_put(_pieces(values, radii, slopes)))
+    errors = force_errors(np.array(_checked_force(table, *checks)), np.array(force)[:, -CHECKS:])
     return replace(table, error=float(errors.max())), tuple(checks[:, errors.argmax()])
+
+
+_checked_force = jax.jit(Tabulated.force, compiler_options={"xla_backend_optimization_level": 0})
+"""For the few check points, whose time is all in compiling."""
 
 
 def _position(r: Floats, slope: Floats) -> Floats:
