@@ -2,9 +2,9 @@
 
     python studies/cross_validation.py
 
-Each fold hides a whole spiral arm's masers, or every row of every table in a range of radius. Its score is the
-joint log predictive density of the hidden rows, ln Z(all rows) - ln Z(the others). A rival keeps its own
-potential and R0, and has the Sun's motion and every noise term refitted in each fold.
+Each fold hides a whole spiral arm's masers, or every row of every table in a range of radius. Its score is
+the joint log predictive density of the hidden rows, ln Z(all rows) - ln Z(the others). A rival keeps its
+own potential and R0, and has the Sun's motion and every noise term refitted in each fold.
 """
 
 from dataclasses import replace

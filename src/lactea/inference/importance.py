@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from statistics import median
+from typing import Self
 
 import numpy as np
 
@@ -39,15 +41,27 @@ class Proposal:
     warp: Warp
     mixture: StudentMixture
 
+    @classmethod
+    def fit(
+        cls, points: Floats, log_weights: Floats, rng: np.random.Generator, *, components: int, dof: float
+    ) -> Self:
+        warp = Warp.fit(points, log_weights)
+        straight = warp.straighten(points)
+        return cls(warp, StudentMixture.fit(straight, log_weights, rng, components=components, dof=dof))
+
     def sample(self, rng: np.random.Generator, size: int) -> Floats:
         return self.warp.bend(self.mixture.sample(rng, size))
 
     def log_density(self, points: Floats) -> Floats:
-        return self.mixture.log_density(self.warp.straighten(points)) - self.warp.log_jacobian
+        straight = self.warp.straighten(points)
+        return self.mixture.log_density(straight) - self.warp.log_jacobian(straight)
+
+    def step(self, points: Floats, lengths: Floats, rng: np.random.Generator) -> Floats:
+        return self.warp.bend(self.mixture.step(self.warp.straighten(points), lengths, rng))
 
 
 def adapt(
-    log_target: LogDensity, first: StudentMixture, rng: np.random.Generator, rounds: int = 14
+    log_target: LogDensity, first: StudentMixture, rng: np.random.Generator, rounds: int = 25
 ) -> Proposal:
     """Refit a proposal to its own weighted draws until it stops improving.
 
@@ -69,15 +83,19 @@ def adapt(
         log_weights += np.log(effective_size(log_weights)) - log_sum_exp(log_weights)
         recent = [*recent[-3:], (fresh, log_weights)]
         points, pooled = map(np.concatenate, zip(*recent, strict=True))
-        warp = Warp.fit(points, pooled)
         count = int(np.clip(effective_size(pooled) / (50 + 2 * dimensions**2), len(first.shares), 5))
-        mixture = StudentMixture.fit(warp.straighten(points), pooled, rng, components=count, dof=first.dof)
-        proposal = Proposal(warp, mixture)
-        settled = done >= 3 and 0.15 < efficiencies[-1] < 1.15 * max(efficiencies[:-1])
-        if settled or efficiencies[-1] > 0.7:
+        proposal = Proposal.fit(points, pooled, rng, components=count, dof=first.dof)
+        if _settled(efficiencies):
             break
     wide = proposal.mixture.widen(1 + 2 / np.sqrt(dimensions))
     return Proposal(proposal.warp, proposal.mixture.blend(wide, 0.1))
+
+
+def _settled(efficiencies: list[float]) -> bool:
+    """Efficiency comes in fits and starts while the tails are being found, so a low one must hold steady."""
+    if efficiencies[-1] > 0.7 or (len(efficiencies) > 3 and min(efficiencies[-2:]) > 0.4):
+        return True
+    return len(efficiencies) >= 6 and 0.2 < median(efficiencies[-3:]) < 1.2 * median(efficiencies[-6:-3])
 
 
 def importance_sample(

@@ -100,19 +100,14 @@ class Target:
         return replace(draws, points=parameters(draws.points))
 
     def _temper(self, wanted: int) -> Draws:
-        """Independent SMC runs in the straightened coordinates, as chains, from well beyond the proposal."""
-        warp, mixture = self.proposal.warp, self.proposal.mixture
-        start = mixture.blend(mixture.widen(4), 0.2)
+        """Independent SMC runs, as chains. They close in from well beyond the proposal, so as to miss no tail."""
+        start = Proposal(self.proposal.warp, self.proposal.mixture.widen(2.5))
         particles = max(wanted, 100 * len(self.start), 1024)
-
-        def straightened(points: Floats) -> Floats:
-            return self.log_density(warp.bend(points)) + warp.log_jacobian
-
         runs: list[Tempered] = []
         while len(runs) < 2 or (sum(run.ess for run in runs) < wanted and len(runs) < MOST_SMC_RUNS):
             log.info("Sequential Monte Carlo, run %d", len(runs) + 1)
-            runs.append(temper(straightened, start, self.rng, particles=particles))
-        ess, chains = sum(run.ess for run in runs), np.array([warp.bend(run.draws) for run in runs])
+            runs.append(temper(self.log_density, start, self.rng, particles=particles, family=Proposal))
+        ess, chains = sum(run.ess for run in runs), np.array([run.draws for run in runs])
         # A run's own figure is an average over parameters; disagreement between runs exposes a bad one.
         disagreement = chains.mean(axis=1).var(axis=0, ddof=1) / chains.var(axis=(0, 1))
         r_hat = float(np.sqrt(1 + disagreement.max()))

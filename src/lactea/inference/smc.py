@@ -8,7 +8,7 @@ to the particles that it moves would bias the evidence upward.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -33,6 +33,17 @@ class Start(Protocol):
     def sample(self, rng: np.random.Generator, size: int) -> Floats: ...
 
     def log_density(self, points: Floats) -> Floats: ...
+
+
+class Mover(Start, Protocol):
+    """A distribution that can be fitted to points, and make steps that are reversible with respect to it."""
+
+    @classmethod
+    def fit(
+        cls, points: Floats, log_weights: Floats, rng: np.random.Generator, *, components: int, dof: float
+    ) -> Self: ...
+
+    def step(self, points: Floats, lengths: Floats, rng: np.random.Generator) -> Floats: ...
 
 
 @dataclass(frozen=True)
@@ -62,6 +73,7 @@ def temper(
     particles: int = 2048,
     components: int = 4,
     max_moves: int = 40,
+    family: type[Mover] = StudentMixture,
 ) -> Tempered:
     """Sample an unnormalised target, and integrate it.
 
@@ -70,11 +82,12 @@ def temper(
             always called with this many points.
         components: The most Student-t components that the moves may use.
         max_moves: At each temperature the particles move until they forget where they were, or this often.
+        family: The kind of distribution that is fitted to the particles to move them.
     """
     swarm = _Swarm(log_target, start, rng, particles // ISLANDS * ISLANDS)
     for stage in range(1, MAX_STAGES + 1):
         swarm.heat()
-        swarm.move(components, max_moves)
+        swarm.move(family, components, max_moves)
         log.debug("SMC stage %d reached temperature %.3g", stage, swarm.temperature)
         if swarm.temperature == 1:
             return swarm.outcome(stage)
@@ -110,11 +123,11 @@ class _Swarm:
             self.log_ratio[rows],
         )
 
-    def move(self, components: int, max_moves: int) -> None:
+    def move(self, family: type[Mover], components: int, max_moves: int) -> None:
         """Metropolis moves, until no coordinate, nor the density, remembers its value."""
         dof = max(6.0, self.points.shape[1] / 2)
         proposals = [
-            StudentMixture.fit(half, np.zeros(len(half)), self.rng, components=components, dof=dof)
+            family.fit(half, np.zeros(len(half)), self.rng, components=components, dof=dof)
             for half in np.split(self.points, 2)[::-1]
         ]
         memory = 0.1 if self.temperature == 1 else 0.3
@@ -145,7 +158,7 @@ class _Swarm:
         values = np.column_stack([self.points, self.log_ratio])
         return (values - values.mean(axis=0)) / np.maximum(values.std(axis=0), 1e-300)
 
-    def _metropolis(self, proposals: list[StudentMixture]) -> None:
+    def _metropolis(self, proposals: list[Mover]) -> None:
         size = len(self.points)
         # Most particles step locally, over a range of lengths; the rest jump anywhere, to balance the modes.
         jumps = self.rng.random(size) < (0.5 if self.step_length > 1 else 0.2)

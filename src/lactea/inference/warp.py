@@ -1,7 +1,7 @@
-"""A learned change of variables that straightens curved ridges.
+"""A learned change of variables that straightens curved ridges and evens out funnels.
 
-Each coordinate loses the part that a polynomial in the earlier ones predicts. Such a triangular map (Parno &
-Marzouk 2018) has a constant Jacobian and an explicit inverse, and fitting it is one Cholesky factorisation.
+Each coordinate loses the part that a polynomial in the earlier ones predicts, and is divided by the width that
+they predict. Such a triangular map (Parno & Marzouk 2018) has an explicit Jacobian and inverse.
 """
 
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from lactea.inference.weights import effective_size, normalise
+from lactea.inference.weights import normalise
 from lactea.result import Floats
 
 CUBIC, QUADRATIC = 3, 12
@@ -19,53 +19,97 @@ CUBIC, QUADRATIC = 3, 12
 SIGNIFICANCE = 2.5
 """Nonlinear terms shrink to zero when they are within this many standard errors of it."""
 
+REACH = 4.5
+"""Fitted trends run away outside the range that they were fitted on, so they stop at this many sds."""
+
 
 @dataclass(frozen=True)
 class Warp:
-    """With y = (x - centre) / scale, the straight coordinates are y - features(y) @ coefficients."""
+    """With y = (x - centre) / scale, y - features(y) @ coefficients = s * widths * exp(s @ flares).
+
+    The straight coordinates are s.
+    """
 
     centre: Floats
     scale: Floats
     coefficients: Floats
+    widths: Floats
+    flares: Floats
 
     @classmethod
     def identity(cls, dimensions: int) -> Self:
-        return cls(
-            np.zeros(dimensions), np.ones(dimensions), np.zeros((_plan(dimensions)[0][-1], dimensions))
-        )
+        zeros, ones, features = np.zeros(dimensions), np.ones(dimensions), _plan(dimensions)[0][-1]
+        return cls(zeros, ones, np.zeros((features, dimensions)), ones, np.diag(zeros))
 
     @classmethod
     def fit(cls, points: Floats, log_weights: Floats) -> Self:
-        weights, size = normalise(log_weights), effective_size(log_weights)
+        weights = normalise(log_weights)
         matter = weights > 1e-3 / len(weights)
         points, weights = points[matter], weights[matter]
         centre = weights @ points
         scale = np.sqrt(weights @ (points - centre) ** 2) + 1e-300
-        features = _features((points - centre) / scale) * np.sqrt(weights)
-        factor = np.linalg.cholesky(features @ features.T + 1e-9 * np.eye(len(features)))
-        # A coordinate's row of the factor is its regression on the earlier features, made orthonormal.
-        own = _plan(len(centre))[0][:-1]
-        slopes = np.where(np.arange(len(factor)) < np.array(own)[:, None], factor[own], 0.0)
-        noise = SIGNIFICANCE**2 * factor[own, own, None] ** 2 / size
-        kept = np.clip(1 - noise / np.maximum(slopes**2, 1e-300), 0, 1)
-        kept[:, [0, *own]] = 1
-        return cls(centre, scale, np.linalg.solve(factor.T, (slopes * kept).T))
-
-    @property
-    def log_jacobian(self) -> float:
-        """ln of a volume of points over that of their straightened images."""
-        return float(np.log(self.scale).sum())
+        standard = (points - centre) / scale
+        features = _features(standard)
+        coefficients = _fit_trends(features, weights, len(centre))
+        residuals = standard.T - coefficients.T @ features
+        return cls(centre, scale, coefficients, *_fit_widths(residuals, weights))
 
     def straighten(self, points: Floats) -> Floats:
         standard = (points - self.centre) / self.scale
-        return standard - _features(standard).T @ self.coefficients
+        straight = (standard.T - self.coefficients.T @ _features(standard)) / self.widths[:, None]
+        for i in np.flatnonzero(self.flares.any(axis=0)):
+            straight[i] /= np.exp(self.flares[:i, i] @ _limited(straight[:i]))
+        return straight.T
 
     def bend(self, straight: Floats) -> Floats:
         """The inverse of `straighten`."""
-        return (
-            self.centre
-            + self.scale * _features(straight, self.coefficients)[_plan(len(self.centre))[0][:-1]].T
-        )
+        residuals = straight * self.widths * np.exp(_limited(straight) @ self.flares)
+        own = _plan(len(self.centre))[0][:-1]
+        return self.centre + self.scale * _features(residuals, self.coefficients)[own].T
+
+    def log_jacobian(self, straight: Floats) -> Floats:
+        """ln of the volume that `bend` makes of a unit volume at each point."""
+        return np.log(self.scale * self.widths).sum() + _limited(straight) @ self.flares.sum(axis=1)
+
+
+def _fit_trends(features: Floats, weights: Floats, dimensions: int) -> Floats:
+    products = features * weights @ features.T
+    factor = np.linalg.cholesky(products + 1e-9 * np.eye(len(products)))
+    # A coordinate's row of the factor is its regression on the earlier features, made orthonormal.
+    own = _plan(dimensions)[0][:-1]
+    slopes = np.where(np.arange(len(factor)) < np.array(own)[:, None], factor[own], 0.0)
+    inverse = np.linalg.inv(factor)
+    squares = (inverse @ features) ** 2
+    # High powers rest on the few points in the tails, so each slope needs its own (sandwich) error.
+    variances = factor[own, own, None] ** 2 * np.maximum(
+        squares[own] * weights**2 @ squares.T, squares @ weights**2
+    )
+    kept = _significant(slopes, variances)
+    kept[:, [0, *own]] = 1
+    return inverse.T @ (slopes * kept).T
+
+
+def _fit_widths(residuals: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """If a width goes as exp(b s) for a standard normal s, then b is the mean of s weighted by |residual|."""
+    widths, flares = np.ones(len(residuals)), np.zeros((len(residuals), len(residuals)))
+    earlier = np.empty_like(residuals)
+    for i, residual in enumerate(residuals):
+        terms = earlier[:i] * (np.abs(residual) / (np.abs(residual) @ weights + 1e-300) - 1)
+        slopes = terms @ weights
+        flares[:i, i] = slopes * _significant(slopes, terms**2 @ weights**2)
+        even = residual / np.exp(flares[:i, i] @ earlier[:i])
+        widths[i] = np.sqrt(even**2 @ weights) + 1e-150
+        earlier[i] = _limited(even / widths[i])
+    return widths, flares
+
+
+def _significant(estimates: Floats, variances: Floats) -> Floats:
+    """The share of each estimate to keep."""
+    return np.clip(1 - SIGNIFICANCE**2 * variances / np.maximum(estimates**2, 1e-300), 0, 1)
+
+
+def _limited(values: Floats) -> Floats:
+    return np.clip(values, -REACH, REACH)
 
 
 @cache
@@ -88,14 +132,13 @@ def _plan(dimensions: int) -> tuple[list[int], list[list[int]]]:
 
 
 def _features(points: Floats, coefficients: Floats | None = None) -> Floats:
-    """The monomials, (features, points). With coefficients, straight `points` are bent on the way."""
+    """The monomials, (features, points). With coefficients, `points` are residuals, bent on the way."""
     places, partners = _plan(points.shape[1])
     features = np.ones((places[-1], len(points)))
     for i, value in enumerate(np.ascontiguousarray(points.T)):
         if coefficients is not None:
             value = value + coefficients[: places[i], i] @ features[: places[i]]
-        # Polynomials run away outside the range that they were fitted on, so they see a softened value.
-        features[places[i]], soft = value, value / np.sqrt(1 + (value / 6) ** 2)
+        features[places[i]], limited = value, _limited(value)
         for place, partner in enumerate(partners[i][1:], places[i] + 1):
-            features[place] = soft * (soft if partner == places[i] else features[partner])
+            features[place] = limited * (limited if partner == places[i] else features[partner])
     return features

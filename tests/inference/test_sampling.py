@@ -1,0 +1,89 @@
+"""The samplers against posteriors whose moments and evidence are known."""
+
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.integrate import quad
+
+from lactea.inference.priors import Prior, Unbounded, log_priors, tabulate
+from lactea.inference.sampling import Target
+
+PRIORS = [
+    Prior(-2.0, 5.0),
+    Prior(1e5, 1e9),
+    Prior(1.0, 30.0, logarithmic=True),
+    Prior.normal(1.0, 2.0, 0.0, np.inf),
+    Prior.normal(np.log(3), 0.4, 0.0, np.inf, logarithmic=True),
+]
+
+
+@pytest.mark.parametrize("prior", PRIORS)
+def test_priors_are_normalised_in_both_spaces(prior):
+    table, space, middle = tabulate([prior]), Unbounded([prior]), prior.quantile(0.5)
+    assert quad(lambda x: np.exp(log_priors(table, np.array([x]))[0]), prior.low, middle)[0] == pytest.approx(
+        0.5
+    )
+    z = np.linspace(-40, 40, 40001)[:, None]
+    assert np.exp(space.log_density(z)).sum() * 0.002 == pytest.approx(1, rel=1e-6)
+    assert space.to_parameters(space.from_parameters(np.array([middle]))) == pytest.approx(middle)
+
+
+def banana(points):
+    """x ~ N(0, 1), y ~ N(x^2, 0.2), and the rest ~ N(y, 1)."""
+    x, y, rest = points[:, 0], points[:, 1], points[:, 2:]
+    return (
+        stats.norm.logpdf(x)
+        + stats.norm.logpdf(y, x**2, 0.2)
+        + stats.norm.logpdf(rest, y[:, None]).sum(axis=1)
+    )
+
+
+@pytest.mark.parametrize(("sampler", "dimensions"), [("auto", 3), ("auto", 25), ("smc", 3)])
+def test_a_curved_ridge(sampler, dimensions):
+    priors = [Prior(-200.0, 200.0)] * dimensions
+    draws = Target(banana, priors, np.ones(dimensions), np.random.default_rng(1)).sample(1500, sampler)
+    assert not draws.failure
+    assert draws.ess >= 1500
+    assert draws.ln_evidence == pytest.approx(-dimensions * np.log(400), abs=0.1)
+    np.testing.assert_allclose(draws.flat.mean(axis=0)[:3], [0, 1, 1], atol=0.15)
+    np.testing.assert_allclose(draws.flat.std(axis=0)[:3], np.sqrt([1, 2.04, 3.04]), rtol=0.12)
+
+
+def test_two_distant_peaks_get_their_shares():
+    def peaks(points):
+        near, far = (stats.norm.logpdf(points, centre, 0.3).sum(axis=1) for centre in (-4, 4))
+        return np.logaddexp(near + np.log(0.25), far + np.log(0.75))
+
+    target = Target(peaks, [Prior(-10.0, 10.0)] * 2, np.array([-4.0, -4.0]), np.random.default_rng(0))
+    draws = target.sample(2000)
+    assert np.mean(draws.flat[:, 0] > 0) == pytest.approx(0.75, abs=0.03)
+    np.testing.assert_allclose(target.best_fit(), 4, atol=1e-3)
+
+
+def test_smc_takes_over_when_the_weights_fail():
+    def funnel(points):
+        return stats.norm.logpdf(points[:, 0], 0, 0.7) + stats.norm.logpdf(
+            points[:, 1:], 0, np.exp(points[:, :1])
+        ).sum(axis=1)
+
+    def sample(sampler):
+        priors = [Prior(-500.0, 500.0)] * 8
+        target = Target(funnel, priors, np.full(8, 0.1), np.random.default_rng(0), restarts=0)
+        # A proposal that is far too narrow stands in for one that missed the funnel's mouth.
+        proposal = target.proposal
+        target.proposal = type(proposal)(proposal.warp, proposal.mixture.widen(0.3))
+        return target.sample(500, sampler)
+
+    assert sample("importance").failure
+    draws = sample("auto")
+    assert (draws.sampler, draws.failure) == ("smc", "")
+    assert draws.flat[:, 0].std() == pytest.approx(0.7, rel=0.15)
+    assert draws.ln_evidence == pytest.approx(-8 * np.log(1000), abs=0.25)
+
+
+def test_a_posterior_piled_against_a_bound():
+    target = Target(lambda x: -3 * x[:, 0], [Prior(0.0, 10.0)], np.zeros(1), np.random.default_rng(0))
+    draws = target.sample(2000)
+    assert draws.flat.mean() == pytest.approx(1 / 3, abs=0.025)
+    assert draws.ln_evidence == pytest.approx(-np.log(30), abs=0.03)
+    assert target.best_fit()[0] < 1e-3
