@@ -50,11 +50,13 @@ def variants():
     yield "NFW, Ou et al.'s curve", recipe, False
 
 
+def quoted(summary, factor=1, digits=".2f"):
+    return f"{factor * summary.mean:{digits}} ± {factor * summary.sd:{digits}}"
+
+
 def main():
-    print(
-        "| Choice | Δ ln Z | Local density (GeV/cm³) | M200c (1e12 Msun) | Stars (1e10 Msun) | Shape | Failed checks |"
-    )
-    print("|---|--:|--:|--:|--:|---|---|")
+    print("| Choice | Δ ln Z | Local density (GeV/cm³) | M200c (1e12 Msun) | Stars (1e10 Msun) ", end="")
+    print("| Shape | Failed checks |\n|---|--:|--:|--:|--:|---|---|")
     reference = None
     for name, recipe, same_data in variants():
         result = lactea.fit(recipe, effective_samples=1000)
@@ -62,14 +64,11 @@ def main():
         reference = reference or result["ln_evidence"]
         cells = [
             name,
-            f"{result['ln_evidence'] - reference:+.1f} ± {result['ln_evidence_error']:.1f}" * same_data,
+            f"{result['ln_evidence'] - reference:+.2f} ± {result['ln_evidence_error']:.2f}" * same_data,
         ]
-        for key, (factor, digits) in SHOWN.items():
-            cells.append(
-                f"{factor * result['derived'][key].mean:{digits}} ± {factor * result['derived'][key].sd:{digits}}"
-            )
+        cells += [quoted(result["derived"][key], *style) for key, style in SHOWN.items()]
         shapes = (result["parameters"].get(f"halo.{key}") for key in ("inner_slope", "shape"))
-        cells.append("".join(f"{shape.mean:.2f} ± {shape.sd:.2f}" for shape in shapes if shape))
+        cells.append("".join(quoted(shape) for shape in shapes if shape))
         cells.append(", ".join(name for name, check in result["checks"].items() if not check["passed"]))
         print("| " + " | ".join(cells) + " |", flush=True)
 

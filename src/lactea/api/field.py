@@ -40,7 +40,7 @@ def field(
 
     Args:
         points: A file, an astropy table, or a dict such as {"R_kpc": [...], "z_kpc": [...]}.
-        draws: For a fitted model, how many posterior draws give the 16th and 84th percentiles; 0 for none.
+        draws: For a fitted model, how many posterior draws give the uncertainties; 0 for none.
     """
     rows = read_table(points, _COLUMNS, mapping=columns)
     if len(rows) > MAX_POINTS:
@@ -52,16 +52,20 @@ def field(
         log.info("Evaluating the best fit and %d posterior draws", len(loaded.draws))
     values = _evaluate([loaded.galaxy, *loaded.draws], rows["R"], rows["z"])
     variables = {f"{name}_kpc": Variable(("row",), rows[name], "kpc") for name in "Rz"}
-    for suffix, block in zip(("", "_low", "_high"), values, strict=False):
+    tables, places = [], [rows["R"], rows["z"]]
+    for suffix, block in zip(("", "_sd", "_low", "_high"), values, strict=False):
         for (name, unit), column in zip(_OUTPUTS.items(), block, strict=True):
             variables[name + suffix] = Variable(("row",), column, unit)
+    for title, block in zip(("Field", "Its standard deviation over the posterior"), values, strict=False):
+        tables.append(
+            Table(title, ["R_kpc", "z_kpc", *_OUTPUTS], np.column_stack([*places, *block]).tolist())
+        )
     cells = np.column_stack([variable.values for variable in variables.values()]).tolist()
-    note = "Values are the best fit's; _low and _high are the posterior's 16th and 84th percentiles."
     return Result(
         kind="field",
         title=f"Field of {loaded.name}",
         values={"rows": [dict(zip(variables, row, strict=True)) for row in cells]},
-        tables=[Table("Field", list(variables), cells, note if loaded.draws else "")],
+        tables=tables,
         arrays={"field": variables},
         recipe={"model": loaded.name, "draws": len(loaded.draws)},
         sources=[rows.source, *loaded.sources],
@@ -70,7 +74,7 @@ def field(
 
 
 def _evaluate(galaxies: Sequence[Galaxy], R: Floats, z: Floats) -> Floats:
-    """The first Galaxy's values and, if there are others, their two percentiles: (1 or 3, 4, points)."""
+    """The first Galaxy's values and, if there are others, their sd and 68% band: (1 or 4, 4, points)."""
     # Many components keep their shape from draw to draw, and are worked out once and then rescaled.
     parts = [[Rigid.of(part) for part in galaxy.parts] for galaxy in galaxies]
     shapes = list(dict.fromkeys(part.shape for each in parts for part in each))
@@ -82,11 +86,9 @@ def _evaluate(galaxies: Sequence[Galaxy], R: Floats, z: Floats) -> Floats:
         unit = [np.asarray(_all_values(shape.component, *where)) for shape in shapes]
         with np.errstate(invalid="ignore"):  # a cusp's density is infinite at the very centre
             each = np.array([sum(part.amplitude * unit[place[part.shape]] for part in row) for row in parts])
-            return (
-                each
-                if len(each) == 1
-                else np.concatenate([each[:1], np.percentile(each[1:], [16, 84], axis=0)])
-            )
+            if len(each) == 1:
+                return each
+            return np.array([each[0], each[1:].std(axis=0), *np.percentile(each[1:], [16, 84], axis=0)])
 
     return np.concatenate([block(0), *across_cores(block, range(size, len(R), size))], axis=2)[..., : len(R)]
 

@@ -64,19 +64,15 @@ def load_model(source: ModelSource, *, draws: int = DEFAULT_DRAWS) -> Model:
     if record is not None and record.kind in feeds.DEPROJECTIONS:
         from lactea.api.deprojected import galaxies
 
-        return load_model(
-            Model(record.title, *galaxies(record), record.sources, record.citations), draws=draws
-        )
+        return load_model(_from_result(record, *galaxies(record)), draws=draws)
     opened = open_recipe(record or source)
     best, posterior = ({}, _built_in_draws(source, opened)) if record is None else _fitted(record)
     rows = _thinned(range(len(next(iter(posterior.values()), ()))), draws)
-    galaxies = [
-        opened.blueprint.galaxy({name: float(x[row]) for name, x in posterior.items()}) for row in rows
-    ]
+    drawn = [opened.blueprint.galaxy({name: float(x[row]) for name, x in posterior.items()}) for row in rows]
     galaxy = opened.blueprint.galaxy(best)
     if record is None:
-        return Model(opened.file.label, galaxy, galaxies, citations=opened.recipe.citations)
-    return Model(record.title, galaxy, galaxies, record.sources, record.citations)
+        return Model(opened.file.label, galaxy, drawn, citations=opened.recipe.citations)
+    return _from_result(record, galaxy, drawn)
 
 
 def open_recipe(source: ModelSource) -> Opened:
@@ -105,6 +101,11 @@ def _record(source: ModelSource) -> Record | None:
         if path.is_dir() or path.suffix == ".nc":
             return store.load(path)
     return None
+
+
+def _from_result(record: Record, galaxy: Galaxy, draws: Sequence[Galaxy]) -> Model:
+    name = f"the {record.title[:1].lower()}{record.title[1:]}"
+    return Model(name, galaxy, draws, record.sources, record.citations)
 
 
 def _fitted(record: Record) -> tuple[Mapping[str, float], dict[str, Floats]]:

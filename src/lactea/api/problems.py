@@ -67,7 +67,9 @@ class _Assembler:
         self.galaxy = jax.eval_shape(model.blueprint.galaxy)
 
     def assemble(self) -> Assembled:
-        derived = usual_quantities(self.galaxy) | self.recipe.derived
+        fitted = {parameter.name for parameter in free_in(self.model.blueprint)}
+        usual = {name: text for name, text in usual_quantities(self.galaxy).items() if name not in fitted}
+        derived = usual | self.recipe.derived
         units = {name: self._unit(Place(self.file, "derived"), name, text) for name, text in derived.items()}
         groups = (self._terms(group) for group in ("priors", "constraints", "checks"))
         problem = Problem(self.model.blueprint, *groups, derived=derived)  # type: ignore[misc]

@@ -100,7 +100,7 @@ class Target:
         return replace(draws, points=parameters(draws.points))
 
     def _temper(self, wanted: int) -> Draws:
-        """Independent SMC runs, as chains. They close in from well beyond the proposal, so as to miss no tail."""
+        """Independent SMC runs, as chains. They close in from well beyond the proposal, to miss no tail."""
         start = Proposal(self.proposal.warp, self.proposal.mixture.widen(2.5))
         particles = max(wanted, 100 * len(self.start), 1024)
         runs: list[Tempered] = []

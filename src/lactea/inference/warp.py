@@ -1,7 +1,7 @@
 """A learned change of variables that straightens curved ridges and evens out funnels.
 
-Each coordinate loses the part that a polynomial in the earlier ones predicts, and is divided by the width that
-they predict. Such a triangular map (Parno & Marzouk 2018) has an explicit Jacobian and inverse.
+Each coordinate loses the part that a polynomial in the earlier ones predicts, and is divided by the width
+that they predict. Such a triangular map (Parno & Marzouk 2018) has an explicit Jacobian and inverse.
 """
 
 from dataclasses import dataclass

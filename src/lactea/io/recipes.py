@@ -156,14 +156,18 @@ def _allowed_keys(schema: type[BaseModel], path: Sequence[str | int]) -> list[st
     """The keys of the sections that pydantic's path can lead to."""
     sections = [schema]
     for step in path:
-        fields = [field for section in sections if (field := _fields(section).get(str(step)))]
-        inner = [section for field in fields for section in _sections(field.annotation)]
+        inner = [nested for section in sections for nested in _sections(_annotation(section, str(step)))]
         sections = inner or [section for section in sections if _is_tagged(section, step)] or sections
     return [key for section in sections for key in _fields(section)]
 
 
 def _fields(section: type[BaseModel]) -> dict[str, Any]:
     return {field.alias or name: field for name, field in section.model_fields.items()}
+
+
+def _annotation(section: type[BaseModel], key: str) -> Any:
+    field = _fields(section).get(key)
+    return field.annotation if field else section.__annotations__.get("__pydantic_extra__")
 
 
 def _is_tagged(section: type[BaseModel], step: str | int) -> bool:

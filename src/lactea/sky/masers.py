@@ -104,7 +104,7 @@ class Masers(Dataset):
         ticks = jnp.arange(len(uniform)) + jnp.clip(uniform, 1e-9, 1 - 1e-9)
         chosen = jnp.searchsorted(running, ticks)
         motions = [
-            mean[chosen] + jnp.sqrt(variance[chosen]) * deviate
+            mean[chosen] + jnp.sqrt(variance)[chosen] * deviate
             for deviate, (mean, variance) in zip(deviates.T, self._predict(view), strict=True)
         ]
         return dataclasses.replace(self, motions=jnp.stack(motions))

@@ -1,0 +1,140 @@
+"""Model recipes and GalPot files: what they accept, and what they say when they refuse."""
+
+import jax
+import numpy as np
+import pytest
+
+import lactea
+from lactea.api.models import open_recipe
+from lactea.api.problems import assemble
+from lactea.galaxy.disc import Disc
+from lactea.galaxy.spheroid import Spheroid
+from lactea.io.galpot import format_tpot
+
+UNIFORM = {"prior": "uniform", "low": 1, "high": 5}
+DEPTHS = {"type": "optical-depths", "table": "mroz2019_ogle4_optical_depth"}
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "message"),
+    [
+        ("components.thin.scale_lenght", 3, "did you mean 'scale_length'"),
+        ("components.thin.type", "disk", "did you mean 'disc'"),
+        ("components.thin.vertical", "sech", "did you mean 'sech2'"),
+        ("components.thin.scale_height", -0.3, "scale_height.*must be above 0"),
+        ("components.thin.scale_height", "300 km/s", "km/s, cannot be converted to kpc"),
+        ("components.thin.scale_height", "0,3", "should be a number"),
+        ("components.thin.scale_height", UNIFORM | {"value": 0.3}, "the start, 0.3, is outside its prior"),
+        ("components.thin.scale_height", UNIFORM | {"low": 9}, "allows no value"),
+        ("components.thin.scale_height", UNIFORM | {"low": -1}, "must stay above 0"),
+        ("components.thin.scale_height", UNIFORM | {"prior": "normal"}, "needs 'mean'"),
+        ("components.thin.scale_height", UNIFORM | {"hihg": 2}, "did you mean 'high'"),
+        ("sun.raduis", 8, "did you mean 'radius'"),
+        ("constraints.kz.error", -6, "kz.error.*must be above zero"),
+        ("constraints.kz.quantity", "vertical_forse", "did you mean 'vertical_force'"),
+        ("constraints.kz.quantity", "gas_mass", "kz.quantity.*no component whose role is 'gas'"),
+        ("constraints.kz.quantity", "enclosed_mass(-3)", "one positive number"),
+        ("constraints.masers.scater", 7, "did you mean 'scatter'"),
+        ("constraints.terminal.scatter", 0, "no column 'v_term_lsr_err'"),
+        ("constraints.terminal.table", {"l_deg": [40], "v_term": [-80]}, "row 1.*same sign as l"),
+        (
+            "constraints.terminal.table",
+            {"l_deg": [40], "v_term": [80], "v_term_err": [-1]},
+            "row 1.*above zero",
+        ),
+        ("constraints.terminal.table", {"l_deg": [40], "speed": [80]}, "no column for 'v_term_lsr'"),
+        (
+            "constraints.again",
+            {"type": "masers", "table": "masers_reid2019"},
+            "repeats data that constraints.masers",
+        ),
+        (
+            "constraints.thin",
+            {"type": "masers", "table": "masers_reid2019"},
+            "already used by components.thin",
+        ),
+        ("constraints.lensing", DEPTHS, "needs a barred bulge"),
+        ("derived.odd", "halo.slope", "derived.odd.*'halo' has no 'slope'"),
+    ],
+)
+def test_faults_are_named(recipe, path, value, message):
+    *tables, key = path.split(".")
+    section = recipe
+    for name in tables:
+        section = section[name]
+    section[key] = value
+    with pytest.raises(lactea.InputError, match=message) as error:
+        assemble(open_recipe(recipe))
+    assert "\n" not in str(error.value)
+
+
+def test_units_in_a_recipe_are_converted(recipe):
+    recipe["components"]["thin"] |= {"scale_height": "300 pc", "surface_density": "816.63 Msun/pc2"}
+    ours, original = (
+        jax.tree.leaves(lactea.load_model(source).galaxy) for source in (recipe, "mcmillan2011")
+    )
+    np.testing.assert_allclose(ours, original)
+
+
+def test_a_start_with_no_finite_posterior_names_the_cause():
+    recipe = {
+        "sun": {"radius": 8},
+        "components": {"hole": {"type": "point-mass", "mass": UNIFORM}},
+        "constraints": {
+            "odd": {"type": "gaussian", "quantity": "hole.mass / sun.height", "value": 1, "error": 1}
+        },
+    }
+    with pytest.raises(
+        lactea.InputError, match=r"not finite at the starting values, because of constraints\.odd"
+    ):
+        lactea.fit(recipe)
+
+
+def test_a_model_of_values_has_nothing_to_fit(cli):
+    assert "nothing to fit" in cli("fit", "mcmillan2017").error
+
+
+def test_a_users_own_component_can_be_fitted():
+    class Plummer(lactea.ProfileSpheroid):
+        mass: float = lactea.parameter("Msun", amplitude=True)
+        size: float = lactea.parameter("kpc")
+
+        def profile(self, m):
+            return 3 * self.mass / (4 * np.pi * self.size**3) * (1 + (m / self.size) ** 2) ** -2.5
+
+    lactea.register_component("plummer", Plummer)
+    R = np.linspace(2, 20, 12)
+    curve = {"R_kpc": R, "v_c": R * np.sqrt(4.300917e-6 * 1e11 / (R**2 + 9) ** 1.5), "v_c_err": np.ones(12)}
+    part = {"type": "plummer", "mass": {"prior": "log-uniform", "low": 1e9, "high": 1e13}, "size": UNIFORM}
+    recipe = {
+        "sun": {"radius": 8},
+        "components": {"ball": part},
+        "constraints": {"curve": {"type": "circular-speeds", "table": curve}},
+    }
+    best = lactea.fit(recipe, effective_samples=200)["best_fit"]
+    assert (best["ball.mass"], best["ball.size"]) == pytest.approx((1e11, 3), rel=1e-3)
+    with pytest.raises(ValueError, match="built-in"):
+        lactea.register_component("disc", Plummer)
+
+
+def test_galpot_files_survive_reading_and_writing(shared_data):
+    paths = sorted((shared_data / "galpot_models").glob("*.Tpot"))
+    assert len(paths) == 7
+    for path in paths:
+        parts = lactea.load_model(path).galaxy.parts
+        text = format_tpot(*([part for part in parts if isinstance(part, kind)] for kind in (Disc, Spheroid)))
+        assert list(map(float, text.split())) == list(map(float, path.read_text().split()))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("1\n1e8 3 0.3 0\n", "ends before the ripple of disc 1"),
+        ("1\n1e8 3 x 0 0\n0", "line 2: the scale_height of disc 1"),
+        ("0 0 5", "follows the last"),
+    ],
+)
+def test_a_broken_galpot_file_is_named(tmp_path, text, message):
+    (path := tmp_path / "model.Tpot").write_text(text)
+    with pytest.raises(lactea.InputError, match=message):
+        lactea.load_model(path)
