@@ -15,6 +15,7 @@ _EXPORTS = {
     "InputError": "lactea.errors",
     "Result": "lactea.api.results",
     "Summary": "lactea.result",
+    "combine": "lactea.api.combine",
     "count": "lactea.api.count",
     "Component": "lactea.galaxy.component",
     "Galaxy": "lactea.galaxy.model",
@@ -51,6 +52,7 @@ _EXPORTS = {
 
 if TYPE_CHECKING:
     from lactea.api.clump import clump as clump
+    from lactea.api.combine import combine as combine
     from lactea.api.count import count as count
     from lactea.api.deproject import deproject as deproject
     from lactea.api.export import export as export

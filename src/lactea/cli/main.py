@@ -18,6 +18,7 @@ COMMANDS = {
     "list": "List the built-in models, recipes and tables.",
     "show": "Print a built-in recipe or table, to copy and edit.",
     "export": "Write a model, or its posterior draws, for GalPot, Agama, galpy or gala.",
+    "combine": "Combine published measurements that may disagree.",
     "count": "Turn a star catalogue into complete counts per height slice.",
     "vertical": "Fit vertical density profiles to star counts, and compare them.",
     "sky": "Simulate a model's surface brightness as a FITS map.",

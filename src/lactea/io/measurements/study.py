@@ -1,0 +1,198 @@
+"""A table or recipe, with the caller's options, as a Study."""
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from numbers import Integral
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lactea.errors import InputError, suggest
+from lactea.io import builtin
+from lactea.io.measurements.correlations import with_correlations
+from lactea.io.measurements.table import Published, read_measurements
+from lactea.io.quantities import Amount, in_unit, several_in_unit
+from lactea.io.tables import TableSource
+from lactea.meta.assumptions import DRAWS, Assumptions
+from lactea.meta.disc import NUISANCES
+from lactea.meta.study import Study
+from lactea.result import Source
+
+if TYPE_CHECKING:  # pydantic is imported only for a recipe
+    from lactea.io.measurements.schema import CombineRecipe
+
+MOST_WORK = 1_000_000
+"""Draws of the nuisances times rows. A block of k correlated rows counts as k^2 rows."""
+
+FEWEST_DRAWS = 20
+_USUAL_WORK = 100_000
+_WIDEST = 1e15  # times the smallest error: beyond it, 64-bit floats cannot tell the nodes apart
+
+
+@dataclass(frozen=True)
+class Options:
+    """The arguments of `lactea.combine`. Those that are None are left to the recipe, or to the defaults."""
+
+    range: Sequence[Amount] | None = None
+    scale: Amount | None = None
+    max_inflation: float | None = None
+    correlations: TableSource | None = None
+    estimate_errors: bool | None = None
+    columns: Mapping[str, str] | None = None
+    where: Mapping[str, Any] | None = None
+    nuisance_prior: str | None = None
+    draws: int | None = None
+    nuisances: Mapping[str, Any] = field(default_factory=dict)
+
+    def over(self, recipe: "CombineRecipe") -> "Options":
+        """These options, with the recipe's for the rest. Mappings are merged."""
+        given = {name: it for name, it in vars(self).items() if it is not None}
+        given["columns"] = recipe.columns | dict(self.columns or {})
+        given["where"] = recipe.where | dict(self.where or {})
+        return Options(
+            **{name: given[name] if name in given else getattr(recipe, name) for name in vars(self)}
+        )
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A study, and what its result must say of where it came from."""
+
+    study: Study
+    options: Options
+    sources: Sequence[Source]
+    notes: Sequence[str]
+    recipe: "CombineRecipe | None" = None
+    folder: Path | None = None
+
+
+def read_study(source: Any, options: Options, seed: int, base: Path | None = None) -> Reading:
+    """`source` is a table, or a recipe: a built-in one, a .toml file, or a dict with kind = "combine"."""
+    if not _is_recipe(source):
+        if options.nuisances or options.draws is not None or options.nuisance_prior:
+            raise InputError("nuisances and their draws need a recipe; see `lactea show licquia2015-mass`")
+        reading = _read(source, options, seed, base, base)[0]
+        return replace(reading, study=_with_priors(reading.study, options))
+
+    from lactea.io.measurements.schema import CombineRecipe
+    from lactea.io.recipes import read_recipe
+
+    file = read_recipe(source, "combine", base=base)
+    recipe = file.validate(CombineRecipe)
+    merged = options.over(recipe)
+    if merged.nuisance_prior not in ("strict", "weak"):
+        hint = suggest(str(merged.nuisance_prior), ["strict", "weak"])
+        raise InputError(f"unknown nuisance prior '{merged.nuisance_prior}'; {hint}")
+    reading, table = _read(
+        recipe.table, merged, seed, file.folder, file.folder if options.correlations is None else None
+    )
+    study = reading.study
+    if recipe.nuisances or recipe.factors or recipe.variations or recipe.disc or options.nuisances:
+        from lactea.io.measurements.shared import Shared
+
+        shared = Shared(file, recipe, table, merged.where or {})
+        nuisances = shared.nuisances(options.nuisances)
+        draws = _draws(study, merged.draws) if nuisances else 1
+        assumptions = Assumptions(nuisances, shared.disc_rows(), merged.nuisance_prior == "weak", draws)
+        study = replace(study, assumptions=assumptions, variations=shared.variations(study.data.group_of_row))
+        if problem := _implausible(study):
+            raise file.error("nuisances", problem)
+    return replace(reading, study=_with_priors(study, merged), recipe=recipe, folder=file.folder)
+
+
+def _is_recipe(source: Any) -> bool:
+    if isinstance(source, Mapping):
+        return isinstance(source.get("kind"), str) or ("table" in source and "value" not in source)
+    if isinstance(source, str) and source in builtin.recipes():
+        return True
+    if not isinstance(source, str | os.PathLike):
+        return False
+    names = [name for name, entry in builtin.recipes().items() if entry.kind == "combine"]
+    is_misspelt = not Path(source).suffix and not os.path.lexists(source) and source not in builtin.tables()
+    return Path(source).suffix.lower() == ".toml" or (
+        is_misspelt and "did you" in suggest(str(source), names)
+    )
+
+
+def _read(
+    source: TableSource, options: Options, seed: int, base: Path | None, correlations_base: Path | None
+) -> tuple[Reading, Published]:
+    table = read_measurements(
+        source,
+        mapping=options.columns,
+        where=options.where,
+        estimate_errors=bool(options.estimate_errors),
+        base=base,
+    )
+    data, sources, notes = table.data, [table.rows.source], list(table.notes)
+    if options.correlations is not None:
+        data, origin, more = with_correlations(table, options.correlations, correlations_base)
+        sources, notes = [*sources, origin], notes + more
+    return Reading(
+        Study(data, table.labels, table.unit, table.methods, seed=seed), options, sources, notes
+    ), table
+
+
+def _draws(study: Study, given: int | None) -> int:
+    rows = len(study.data.singles) + sum(len(block.rows) ** 2 for block in study.data.blocks)
+    if given is None:
+        given = min(DRAWS, max(100, _USUAL_WORK // rows))
+    most = min(MOST_WORK // rows, 10 * DRAWS)
+    if not isinstance(given, Integral) or not FEWEST_DRAWS <= given <= most:
+        raise InputError(
+            f"draws must be from {FEWEST_DRAWS} to {most:,} for a table of this size, not {given}"
+        )
+    return int(given)
+
+
+def _implausible(study: Study) -> str:
+    """A unit left off R0, say, would rescale every row without any other sign."""
+    assumptions = study.assumptions
+    for name, it in assumptions.nuisances.items():
+        centre = it.quantile(0.5)[0]
+        ratio = np.abs(np.log10(centre / it.assumed[it.power != 0])) if it.power.any() else np.zeros(1)
+        if it.unit and ratio.max() > 2:
+            return f"{name} = {centre:g} {it.unit} is far from what the rows assumed; check its unit"
+        if assumptions.disc_rows and name in NUISANCES[:2] and not 0.5 < it.quantile(1e-4)[0] <= centre < 20:
+            return f"for the disc, the prior on {name} must lie between 0.5 and 20 kpc"
+    if assumptions.disc_rows and assumptions.disc_rows.disc.mass(assumptions.medians)[0] <= 0:
+        return "they give the disc no mass; its model is linear in R0, and holds only near 8 kpc"
+    return ""
+
+
+def _with_priors(study: Study, options: Options) -> Study:
+    priors: dict[str, float] = {}
+    table = study.table_at(study.assumptions.medians)
+    finest = float(np.minimum(table.minus, table.plus).min())
+    if options.range is not None:
+        low, high = several_in_unit(options.range, 2, study.unit, "the range")
+        if not (math.isfinite(high - low) and low < high):
+            raise InputError(
+                f"the range must be two finite numbers, the lower first, not {low:g} and {high:g}"
+            )
+        if high < (table.value - 5 * table.minus).min() or low > (table.value + 5 * table.plus).max():
+            spread = f"{table.value.min():g} to {table.value.max():g} {study.unit}".strip()
+            raise InputError(f"the range, {low:g} to {high:g}, is far from all the values ({spread})")
+        priors |= {"low": low, "high": high}
+    if options.scale is not None:
+        is_median = isinstance(options.scale, str) and options.scale == "median"
+        scale = (
+            abs(float(np.median(table.value)))
+            if is_median
+            else in_unit(options.scale, study.unit, "the scale")
+        )
+        if not finest / _WIDEST < scale < finest * _WIDEST:
+            raise InputError(
+                f"the scale must be above zero, and within {_WIDEST:g} times the errors, not {scale:g}"
+            )
+        priors["scale"] = scale
+    if options.max_inflation is not None:
+        priors["max_inflation"] = in_unit(options.max_inflation, "", "the largest n")
+        if not 1.001 < priors["max_inflation"] <= 1e6:
+            raise InputError(f"the largest n must be above 1 and at most 1e6, not {options.max_inflation}")
+    if np.ptp([*table.value, *(priors[end] for end in ("low", "high") if end in priors)]) > _WIDEST * finest:
+        raise InputError(f"the values and their range span more than {_WIDEST:g} times the smallest error")
+    return replace(study, priors=priors)

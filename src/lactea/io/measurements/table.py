@@ -1,0 +1,203 @@
+"""Read a table of measurements: one unit for all, two errors for each, and a name for each row."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lactea.errors import InputError, suggest
+from lactea.io.tables import KEEP, TEXT, Column, Rows, TableSource, read_table
+from lactea.io.tables.numbers import CellError, to_numbers
+from lactea.io.tables.units import conversion, standard_spelling
+from lactea.meta.problem import Indices, Measurements
+from lactea.result import Floats
+
+MOST_ROWS = 10_000
+LONE_VALUE_ERROR = 0.5
+SEVERAL_VALUES_ERROR = 0.25
+"""The fractional errors of Licquia & Newman (2015, section 4.3) for a row that states none."""
+
+_LARGEST, _SMALLEST, _FINEST = 1e75, 1e-75, 1e-13
+
+
+def _error(name: str, *aliases: str, side: Any = None) -> Column:
+    return Column(name, aliases=aliases, required=False, allow_empty=True, error_of="value", side=side)
+
+
+def _text(name: str, *aliases: str) -> Column:
+    return Column(name, TEXT, aliases=aliases, required=False, allow_empty=True)
+
+
+_COLUMNS = (
+    Column("value", KEEP, aliases=("measurement", "estimate")),
+    _error("error", "err", "sigma", "uncertainty", "unc", "sd", "stat", "error_stat", "err_stat", "stat_err"),
+    _error("error_minus", "err_minus", "minus", "sigma_minus", side="minus"),
+    _error("error_plus", "err_plus", "plus", "sigma_plus", side="plus"),
+    _text("source", "reference", "ref", "experiment", "study", "paper", "author", "authors", "name", "label"),
+    _text("method", "technique"),
+    _text("unit", "units"),
+    _text("alternatives"),
+)
+# Not declared as an error of the value, which would be refused beside cells such as "8.2 ± 0.1".
+_SYSTEMATIC = Column(
+    "systematic",
+    KEEP,
+    aliases=("sys", "syst", "error_sys", "err_sys", "sys_err", "error_syst", "systematic_error"),
+    required=False,
+    allow_empty=True,
+    within=(0, np.inf),
+)
+
+
+@dataclass(frozen=True)
+class Published:
+    """The measurements as their authors gave them."""
+
+    rows: Rows
+    data: Measurements
+    unit: str
+    labels: Sequence[str]
+    methods: Sequence[str]
+    notes: Sequence[str]
+
+    def find(self, label: str) -> int:
+        """The one row with this source. Raises InputError, for the caller to place."""
+        found = [row for row, name in enumerate(self.labels) if name == label]
+        if not found:
+            hint = suggest(label, self.labels[:50])
+            raise InputError(f"no row of {self.rows.source.name} has the source '{label}'; {hint}")
+        if len(found) > 1:
+            raise InputError(f"{len(found)} rows of {self.rows.source.name} have the source '{label}'")
+        return found[0]
+
+    def find_all(self, labels: Sequence[str]) -> Indices:
+        return np.array([self.find(label) for label in labels], dtype=np.intp)
+
+
+def read_measurements(
+    source: TableSource,
+    *,
+    mapping: Mapping[str, str] | None = None,
+    where: Mapping[str, Any] | None = None,
+    estimate_errors: bool = False,
+    base: Path | None = None,
+) -> Published:
+    rows = read_table(source, [*_COLUMNS, _SYSTEMATIC], mapping=mapping, where=where, base=base)
+    if len(rows) < 2:
+        raise rows.error("there is only one row, and combining needs at least two")
+    if len(rows) > MOST_ROWS:
+        raise rows.error(f"{len(rows):,} rows is more than the limit of {MOST_ROWS:,}")
+    notes: list[str] = []
+    names = rows["source"].tolist() if "source" in rows else [""] * len(rows)
+    labels = [name or f"row {position + 1}" for name, position in zip(names, rows.positions, strict=True)]
+    minus, plus = _stated_errors(rows)
+    if (lacking := np.isnan(plus)).any():
+        minus[lacking] = plus[lacking] = _estimated_errors(rows, lacking, allowed=estimate_errors)
+        notes.append(f"Errors were estimated for {listed(labels, lacking)}, which state none.")
+    if "systematic" in rows:
+        systematic = np.nan_to_num(_systematic(rows))
+        minus, plus = np.hypot(minus, systematic), np.hypot(plus, systematic)
+        notes.append(
+            f"The column '{rows.matches['systematic'].heading}' was added to the errors in quadrature."
+        )
+    unit, factor = _common_unit(rows)
+    data = Measurements(rows["value"] * factor, minus * factor, plus * factor)
+    _check_magnitudes(rows, data)
+    if "source" in rows and (repeated := _repeats(labels, data)).any():
+        notes.append(f"The table repeats {listed(labels, repeated)}; every copy counts as independent.")
+    methods = [name or "unstated" for name in rows["method"].tolist()] if "method" in rows else []
+    return Published(rows, data, unit, labels, methods, notes)
+
+
+def listed(labels: Sequence[str], chosen: Any, most: int = 4) -> str:
+    """The names of the rows picked by a mask, for a sentence."""
+    names = [labels[row] for row in np.flatnonzero(chosen)]
+    return "; ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def _stated_errors(rows: Rows) -> tuple[Floats, Floats]:
+    """NaN where a row has none. A row may give one error or two."""
+    for name in ("error", "error_minus", "error_plus"):
+        if name in rows:
+            rows.require(~(rows[name] <= 0), name, "must be above zero")
+    nothing = np.full(len(rows), np.nan)
+    error, minus, plus = (rows.columns.get(name, nothing) for name in ("error", "error_minus", "error_plus"))
+    for name, side, other in (("error_minus", minus, plus), ("error_plus", plus, minus)):
+        if name not in rows and not np.isnan(other).all():
+            raise rows.error(
+                f"asymmetric errors need both sides; choose the other as in --column {name}=HEADING"
+            )
+        rows.require(~np.isnan(side) | np.isnan(other), name, "the cell is empty")
+    return np.where(np.isnan(minus), error, minus), np.where(np.isnan(plus), error, plus)
+
+
+def _estimated_errors(rows: Rows, lacking: Any, *, allowed: bool) -> Floats:
+    column = next((name for name in ("error", "error_minus") if name in rows), None)
+    if not allowed and column is None:
+        raise rows.error(
+            "no column for 'error', or for 'error_minus' and 'error_plus'; "
+            "rename one, choose it as in --column error=HEADING, or use --estimate-errors"
+        )
+    rows.require(allowed | ~lacking, column, "the cell is empty; fill it in, or use --estimate-errors")
+    rows.require(
+        ~lacking | (rows["value"] != 0), "value", "an error cannot be estimated as a fraction of zero"
+    )
+    errors = []
+    for row in np.flatnonzero(lacking).tolist():
+        size = abs(rows["value"][row])
+        cells = re.findall(r"[^\s;]+(?<!,)", rows["alternatives"][row]) if "alternatives" in rows else []
+        try:
+            others = to_numbers(cells)
+        except CellError as error:
+            raise rows.error(str(error), row=row, column="alternatives") from None
+        others = others[np.isfinite(others)]
+        if len(others) == 1:
+            raise rows.error("list all of the study's results, or none", row=row, column="alternatives")
+        several = len(others) > 1
+        errors.append(
+            np.hypot(others.std(ddof=1), SEVERAL_VALUES_ERROR * size) if several else LONE_VALUE_ERROR * size
+        )
+    return np.array(errors)
+
+
+def _systematic(rows: Rows) -> Floats:
+    own, unit = rows.units["systematic"], rows.units["value"]
+    try:
+        return rows["systematic"] * conversion(own or unit, unit)
+    except ValueError as error:
+        raise rows.error(str(error), column="systematic") from None
+
+
+def _common_unit(rows: Rows) -> tuple[str, Floats]:
+    """That of the values' heading, or else of the first row; and the factor that takes each row to it."""
+    unit, factor = rows.units["value"], np.ones(len(rows))
+    if "unit" not in rows or not any(rows["unit"]):
+        return unit, factor
+    rows.require(bool(unit) | (rows["unit"] != ""), "unit", "the cell is empty")
+    for given in filter(None, dict.fromkeys(rows["unit"].tolist())):
+        same = rows["unit"] == given
+        try:
+            unit = unit or standard_spelling(given)
+            factor[same] = conversion(given, unit)
+        except ValueError as error:
+            raise rows.error(str(error), row=int(same.argmax()), column="unit") from None
+    return unit, factor
+
+
+def _check_magnitudes(rows: Rows, data: Measurements) -> None:
+    size, error = np.abs(data.value), np.minimum(data.minus, data.plus)
+    in_range = (np.maximum(size, data.error) < _LARGEST) & (error > _SMALLEST)
+    rows.require(
+        in_range, None, f"values and errors must be from {_SMALLEST:g} to {_LARGEST:g}; change the unit"
+    )
+    message = f"the error is below {_FINEST:g} of the value; subtract a common offset from the values"
+    rows.require(error > _FINEST * size, None, message)
+
+
+def _repeats(labels: Sequence[str], data: Measurements) -> Any:
+    first: dict[tuple[Any, ...], int] = {}
+    keys = zip(labels, data.value, data.error, strict=True)
+    return np.array([first.setdefault(key, row) != row for row, key in enumerate(keys)])

@@ -1,0 +1,135 @@
+"""The input of a meta-analysis: measurements, and the priors under which to combine them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lactea.result import Floats
+
+Indices = NDArray[np.intp]
+
+MAX_INFLATION = 4.0
+"""The default upper end of the flat prior on n (Licquia & Newman 2015, eq. 7)."""
+
+
+@dataclass(frozen=True)
+class Block:
+    """Rows with correlated, symmetric errors. They are good or bad together."""
+
+    rows: Indices
+    correlation: Floats
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """Values +plus -minus. The first axis is the row; a second, if any, runs over versions of the table."""
+
+    value: Floats
+    minus: Floats
+    plus: Floats
+    blocks: Sequence[Block] = ()
+
+    def __len__(self) -> int:
+        return len(self.value)
+
+    @property
+    def error(self) -> Floats:
+        return (self.minus + self.plus) / 2
+
+    @cached_property
+    def symmetric(self) -> bool:
+        return np.array_equal(self.minus, self.plus)
+
+    @cached_property
+    def singles(self) -> Indices:
+        """The rows that belong to no block."""
+        alone = np.ones(len(self), dtype=bool)
+        for block in self.blocks:
+            alone[block.rows] = False
+        return np.flatnonzero(alone)
+
+    @cached_property
+    def group_of_row(self) -> Indices:
+        """Each row's place among the independent groups: the single rows first, then the blocks."""
+        group = np.empty(len(self), dtype=np.intp)
+        group[self.singles] = np.arange(len(self.singles))
+        for index, block in enumerate(self.blocks, start=len(self.singles)):
+            group[block.rows] = index
+        return group
+
+    @property
+    def n_groups(self) -> int:
+        return len(self.singles) + len(self.blocks)
+
+    def version(self, index: int | Indices) -> Self:
+        return replace(self, value=self.value[:, index], minus=self.minus[:, index], plus=self.plus[:, index])
+
+
+@dataclass(frozen=True)
+class Priors:
+    """Flat priors: the true value in [low, high], n in [1, max_inflation], Q and F at most 1 x scale.
+
+    The prior on f_good is proportional to f_good^`optimism`, so it is flat by default.
+    """
+
+    low: float
+    high: float
+    scale: float
+    max_inflation: float = MAX_INFLATION
+    optimism: float = 0.0
+
+    @classmethod
+    def default(cls, data: Measurements, reach: Floats) -> Self:
+        """Priors made from the data's spread alone, so that they follow any shift or change of unit.
+
+        The range also covers `reach`: all the values that shared assumptions could give the rows.
+        """
+        scale = 2 * float(np.hypot(np.std(data.value, ddof=1), np.median(data.error)))
+        return cls(float(reach.min()) - 3 * scale, float(reach.max()) + 3 * scale, scale)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Many versions of one problem, solved together: nuisance draws, other priors, or groups left out.
+
+    The last axis of every array runs over the versions. `included` has one row for each group.
+    """
+
+    data: Measurements
+    low: Floats
+    high: Floats
+    scale: Floats
+    max_inflation: Floats
+    optimism: Floats
+    included: NDArray[np.bool_]
+    pinned: Floats | None = None
+
+    @classmethod
+    def of(cls, data: Measurements, priors: Sequence[Priors]) -> Self:
+        """Pair versions of the table with priors; a lone table or prior serves every version."""
+        columns = [array.reshape(len(data), -1) for array in (data.value, data.minus, data.plus)]
+        size = max(len(priors), columns[0].shape[1])
+        value, minus, plus = (np.broadcast_to(column, (len(data), size)) for column in columns)
+        low, high, scale, max_inflation, optimism = np.broadcast_to(
+            np.transpose([list(vars(each).values()) for each in priors]), (5, size)
+        )
+        included = np.ones((data.n_groups, size), dtype=bool)
+        versions = Measurements(value, minus, plus, data.blocks)
+        return cls(versions, low, high, scale, max_inflation, optimism, included)
+
+    @classmethod
+    def leaving_out(cls, data: Measurements, priors: Priors, groups: Indices) -> Self:
+        """One version for each of `groups`, without that group and under unchanged priors."""
+        included = np.arange(data.n_groups)[:, None] != groups
+        return replace(cls.of(data, [priors] * len(groups)), included=included)
+
+    def __len__(self) -> int:
+        return len(self.low)
+
+    @cached_property
+    def smallest_error(self) -> Floats:
+        return np.minimum(self.data.minus, self.data.plus).min(axis=0)

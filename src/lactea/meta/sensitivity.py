@@ -1,0 +1,42 @@
+"""The average over the models under other priors."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lactea.meta.average import Average, Estimate, Moments, each
+from lactea.meta.cubature import integrate
+from lactea.meta.models import MODELS, Model
+from lactea.meta.problem import Batch, Measurements, Priors
+
+
+def other_priors(priors: Priors) -> dict[str, Priors]:
+    width = priors.high - priors.low
+    return {
+        "range 3 times wider": replace(priors, low=priors.low - width, high=priors.high + width),
+        "scale 3 times smaller": replace(priors, scale=priors.scale / 3),
+        "scale 3 times larger": replace(priors, scale=priors.scale * 3),
+        f"n up to {2.5 * priors.max_inflation:g}": replace(priors, max_inflation=2.5 * priors.max_inflation),
+        "prior on f_good rising as f_good": replace(priors, optimism=1.0),
+    }
+
+
+def sensitivity(average: Average, data: Measurements, priors: Priors) -> dict[str, Estimate]:
+    """`average` is for this one table. Only the models that a prior touches are integrated again."""
+    others = other_priors(priors)
+    moments = Moments(*(np.repeat(array, len(others), axis=1) for array in average.moments))
+
+    def redo(index: int) -> None:
+        model = MODELS[index]
+        changed = {i: it for i, it in enumerate(others.values()) if _felt(model, it) != _felt(model, priors)}
+        found = Moments.of([integrate(model, Batch.of(data, list(changed.values())))])
+        for whole, part in zip(moments, found, strict=True):
+            whole[index, list(changed)] = part[0]
+
+    each(redo, range(len(MODELS)), len(data))
+    return dict(zip(others, moments.averages(), strict=True))
+
+
+def _felt(model: Model, priors: Priors) -> tuple[float, ...]:
+    parameter = {"n": priors.max_inflation, "Q": priors.scale, "F": priors.scale}.get(model.rule, 0)
+    return priors.low, priors.high, parameter, priors.optimism * model.mixture

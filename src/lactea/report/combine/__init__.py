@@ -1,0 +1,1 @@
+"""The result of `lactea combine`: its values, tables, notes and stored arrays."""

@@ -1,0 +1,97 @@
+"""A meta-analysis as a Record."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from lactea.meta.density import Curve
+from lactea.meta.study import Findings, ModelFit
+from lactea.report.combine.tables import tables
+from lactea.report.combine.values import values
+from lactea.result import Record, Variable
+
+_FEWEST_EFFECTIVE = (10, 30)  # draws, for one varying nuisance and for several
+
+
+def combine_record(found: Findings) -> Record:
+    stated, unit = values(found), found.study.unit
+    arrays = {"density": _density(found.curve, unit)}
+    if found.conditional:
+        arrays["conditional_density"] = _density(found.conditional, unit)
+    arrays |= {f"model_{fit.model.name}": _model(fit, unit) for fit in found.fits}
+    return Record(
+        "combine",
+        f"Consensus of {len(found.table):,} measurements",
+        stated,
+        list(tables(stated)),
+        arrays,
+        notes=list(_notes(found, stated)),
+        failure=_failure(found, stated),
+        seed=found.study.seed,
+        citations=["licquia2015", "press1997", "dersimonian1986"],
+    )
+
+
+def _density(curve: Curve, unit: str) -> dict[str, Variable]:
+    return {
+        "value": Variable(("value",), curve.value, unit),
+        "density": Variable(("value",), curve.density, f"({unit})**-1" if unit else ""),
+    }
+
+
+def _model(fit: ModelFit, unit: str) -> dict[str, Variable]:
+    arrays = _density(fit.curve, unit)
+    for name in ("f_good", "parameter"):
+        if curve := getattr(fit.parameters, name):
+            arrays[name] = Variable((name,), curve.value)
+            arrays[f"{name}_density"] = Variable((name,), curve.density)
+    if fit.parameters.joint is not None:
+        arrays["joint_density"] = Variable(("f_good", "parameter"), fit.parameters.joint)
+    return arrays
+
+
+def _notes(found: Findings, stated: Mapping[str, Any]) -> Iterator[str]:
+    summary, table = found.summary, found.table
+    if not table.symmetric:
+        yield "Asymmetric errors use the split normal likelihood: two half Gaussians that meet at the value."
+    if (peaks := _count_peaks(found.curve)) > 1:
+        yield f"The posterior has {peaks} separate peaks, and its mean may lie between them; see its figure."
+    elif summary.sd > summary.high - summary.low:
+        yield "The posterior has long tails, which set its sd; quote the median and the intervals."
+    if found.curve.density[[0, -1]].max() > 0.05 * found.curve.density.max():
+        yield "An end of the range cuts off the posterior. Widen --range, unless that is a physical limit."
+    if found.priors.scale <= np.minimum(table.minus, table.plus).min():
+        yield "The scale is below every error, so the F models are the same as all-good."
+    for name, it in stated["sensitivity"].items():
+        if abs(it["shift_in_sd"]) > 0.5 or not 0.5 < it["sd"] / found.at_centre.sd < 2:
+            yield f"The result depends on the priors: see '{name}'. Set ones that you can defend."
+            break
+    if found.methods and found.methods.p_value < 0.01:
+        yield "The methods disagree beyond their errors. An error common to a method does not average down."
+
+
+def _count_peaks(curve: Curve) -> int:
+    """Peaks that each hold 5% of the posterior, and rise to five times the valleys between them."""
+    density = curve.density
+    valleys = np.flatnonzero((density[1:-1] < density[:-2]) & (density[1:-1] <= density[2:])) + 1
+    count, start = 1, 0
+    for valley in valleys:
+        sides = slice(start, valley + 1), slice(valley, None)
+        heavy = all(np.trapezoid(density[side], curve.value[side]) > 0.05 for side in sides)
+        if heavy and all(density[side].max() > 5 * density[valley] for side in sides):
+            count, start = count + 1, valley
+    return count
+
+
+def _failure(found: Findings, stated: Mapping[str, Any]) -> str:
+    if not found.average.converged:
+        return "an integral did not reach its tolerance; narrow --range, and check the smallest errors."
+    assumptions = found.study.assumptions
+    several = len(assumptions.varying) > 1
+    if assumptions.weak and assumptions.varying and stated["effective_draws"] < _FEWEST_EFFECTIVE[several]:
+        return (
+            f"the rows favour only {stated['effective_draws']:.0f} of the {stated['draws']:,} draws of the "
+            "nuisances; raise --draws, or narrow their priors."
+        )
+    return ""

@@ -1,0 +1,193 @@
+"""The tables of `lactea combine`, from its values."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from lactea.report.cells import as_text
+from lactea.result import Cell, Summary, Table
+
+Values = Mapping[str, Any]
+
+
+def tables(values: Values) -> Iterator[Table]:
+    yield _consensus(values)
+    yield _models(values)
+    yield _rows(values)
+    if values["sensitivity"]:
+        yield _sensitivity(values)
+    if "methods" in values:
+        yield _methods(values)
+    if "nuisances" in values:
+        yield _nuisances(values)
+    if "variations" in values:
+        yield _variations(values)
+
+
+def estimate(it: Values) -> Summary:
+    return Summary.normal(it["mean"], it["sd"])
+
+
+def headed(heading: str, unit: str) -> str:
+    return f"{heading} [{unit}]" if unit else heading
+
+
+def fixed(number: float, digits: int = 2) -> float:
+    """Rounded for the eye, and never minus zero."""
+    return round(number, digits) + 0.0
+
+
+def to_precision(number: float, error: float) -> str:
+    """A number to two figures of an error."""
+    last = math.floor(math.log10(error)) - 1
+    exponent = math.floor(math.log10(max(abs(number), error)))
+    if -4 < exponent < 5:
+        return f"{number:z.{max(0, -last)}f}"
+    return f"{number / 10.0**exponent:z.{exponent - last}f}e{exponent}"
+
+
+def _interval(low: float, high: float, error: float) -> str:
+    return f"{to_precision(low, error)} to {to_precision(high, error)}"
+
+
+def _chi2(test: Values, dof: int) -> str:
+    freedom = f"{dof} degree{'s' * (dof > 1)} of freedom"
+    return f"chi2 = {as_text(fixed(test['chi2']))} for {freedom}, p = {test['p_value']:.2g}"
+
+
+def _at_centre(values: Values) -> str:
+    if "at_centre" not in values:
+        return ""
+    average = as_text(estimate(values["at_centre"]))
+    return f" The nuisances are held at their centres, where the average is {average}."
+
+
+def _consensus(values: Values) -> Table:
+    result, best, weighted = values["result"], values["best_model"], values["weighted_mean"]
+    width = min(result.sd, (result.high - result.low) / 2)
+    middle, wide = _interval(result.low, result.high, width), _interval(*values["interval_95"], width)
+    rows: list[list[Cell]] = [
+        [
+            "Average over the models",
+            result,
+            f"median {to_precision(result.median, width)}; 68%: {middle}; 95%: {wide}",
+        ],
+        ["Best model", estimate(values["models"][best]), best],
+        [
+            "Weighted mean",
+            estimate(weighted),
+            _chi2(weighted, weighted["dof"]),
+        ],
+        [
+            "PDG scaled mean",
+            estimate(values["pdg"]),
+            f"scale factor {as_text(fixed(values['pdg']['scale_factor']))}",
+        ],
+        [
+            "Random effects",
+            estimate(values["random_effects"]),
+            f"tau = {values['random_effects']['tau']:.2g}",
+        ],
+    ]
+    note = "The first row is the result to quote."
+    if "at_centre" in values:
+        note += " The last three leave out the uncertainty of the nuisances."
+    return Table("Consensus", ["Estimate", headed("Mean ± sd", result.unit), "Details"], rows, note)
+
+
+def _models(values: Values) -> Table:
+    models = values["models"]
+    aic, bic = (min(it[key] for it in models.values()) for key in ("aic", "bic"))
+    rows: list[list[Cell]] = [
+        [
+            name,
+            estimate(it),
+            f"{it['weight']:.3f}",
+            *(
+                f"{number:z.2f}" if abs(number) < 1e6 else number
+                for number in (it["ln_evidence"], it["log10_bayes_factor"], it["aic"] - aic, it["bic"] - bic)
+            ),
+            it["f_good"],
+            None if it["best_parameter"] is None else f"{name[-1]} = {it['best_parameter']:#.3g}",
+        ]
+        for name, it in models.items()
+    ]
+    priors, result = values["priors"], values["result"]
+    note = (
+        f"K is the Bayes factor against all-good. The priors are flat: the true value from "
+        f"{_interval(*priors['range'], priors['range'][1] / 100 - priors['range'][0] / 100)}, n from 1 to "
+        f"{priors['max_inflation']:g}, and Q and F up to 1, in units of {priors['scale']:.4g} {result.unit}"
+    )
+    columns = ["Model", "Mean ± sd", "Weight", "ln Z", "log10 K", "ΔAIC", "ΔBIC", "f_good", "Peak"]
+    return Table("Models", columns, rows, note.strip() + ".")
+
+
+def _measurement(row: Values) -> Cell:
+    minus, plus = row["error_minus"], row["error_plus"]
+    if minus == plus:
+        return Summary.normal(row["value"], plus)
+    value, up, down = (to_precision(number, min(minus, plus)) for number in (row["value"], plus, minus))
+    return f"{value} +{up} -{down}"
+
+
+def _rows(values: Values) -> Table:
+    rows = values["rows"]
+    columns: dict[str, list[Cell]] = {
+        "Source": [row["source"] for row in rows],
+        "Method": [row["method"] for row in rows],
+        headed("Value", values["result"].unit): [_measurement(row) for row in rows],
+        "Block": [row["block"] for row in rows],
+        "P(bad)": [f"{row['probability_bad']:.3f}" for row in rows],
+        "Result without it": [row["left_out"] and estimate(row["left_out"]) for row in rows],
+        "Shift [sd]": [row["left_out"] and f"{row['left_out']['shift_in_sd']:+z.2f}" for row in rows],
+    }
+    shown = {heading: cells for heading, cells in columns.items() if any(cells)}
+    note = "P(bad) is averaged over the four mixture models."
+    if "Block" in shown:
+        note += " A block of correlated rows is good, bad or left out together."
+    return Table(
+        "Measurements", list(shown), list(zip(*shown.values(), strict=True)), note + _at_centre(values)
+    )
+
+
+def _sensitivity(values: Values) -> Table:
+    rows: list[list[Cell]] = [
+        [name, estimate(it), f"{it['shift_in_sd']:+z.2f}"] for name, it in values["sensitivity"].items()
+    ]
+    return Table("Other priors", ["Change", "Mean ± sd", "Shift [sd]"], rows, _at_centre(values).strip())
+
+
+def _methods(values: Values) -> Table:
+    test = values["methods"]
+    rows = [[name, it["rows"], estimate(it)] for name, it in test["means"].items()]
+    note = (
+        f"Between the methods {_chi2(test, len(rows) - 1)}. "
+        f"Bootstrap: the mean of {len(rows)} rows scatters by "
+        f"{test['sd_one_per_method']:.2g} with one from each method, and by {test['sd_at_random']:.2g} with any."
+    )
+    return Table("Methods", ["Method", "Rows", "Weighted mean"], rows, note)
+
+
+def _nuisances(values: Values) -> Table:
+    rows: list[list[Cell]] = [
+        [
+            headed(name, it.unit),
+            it,
+            f"{values['scaling'][name]['derivative']:z.3g}",
+            f"{values['scaling'][name]['power']:z.3f}",
+        ]
+        for name, it in values["nuisances"].items()
+    ]
+    effect = "revise" if values["nuisance_prior"] == "weak" else "do not revise"
+    note = f"{values['draws']:,} draws under a {values['nuisance_prior']} prior: the rows {effect} the nuisances."
+    return Table(
+        "Shared assumptions", ["Nuisance", "Mean ± sd", "d result / d nuisance", "Power"], rows, note
+    )
+
+
+def _variations(values: Values) -> Table:
+    rows = [
+        [label, estimate(it["average"]), estimate(it["best_model"])]
+        for label, it in values["variations"].items()
+    ]
+    return Table("Other treatments of the data", ["Treatment", "Average", values["best_model"]], rows)
