@@ -1,12 +1,15 @@
 """Every way of storing and splitting a catalogue gives the same counts, here or on a Dask cluster."""
 
+import bz2
 import gzip
+import lzma
 import os
 import socket
 
 import numpy as np
 import pyarrow as pa
 import pytest
+from astropy.coordinates import SkyCoord
 from astropy.io import fits
 from astropy.table import MaskedColumn, Table
 from distributed import Client, LocalCluster, WorkerPlugin
@@ -33,8 +36,8 @@ def small_pieces(monkeypatch):
 
 @pytest.fixture(scope="module")
 def stars():
-    u = np.random.default_rng(3).random((3, ROWS))
-    values = np.round([360 * u[0], np.degrees(np.arcsin(2 * u[1] - 1)), 100 * np.cbrt(u[2])], 4)
+    x = np.random.default_rng(3).random((3, ROWS))
+    values = np.round([360 * x[0], np.degrees(np.arcsin(2 * x[1] - 1)), 100 * np.cbrt(x[2])], 4)
     return dict(zip(HEADINGS, values, strict=True))
 
 
@@ -58,6 +61,9 @@ def with_units(stars):
     return Table(list(stars.values()), names=["l", "b", "dist"], units=["deg", "deg", "pc"])
 
 
+GAIA_HEADER = "# %ECSV 1.0\n# ---\n# delimiter: ','\n# datatype:\n" + "".join(
+    f"# - {{name: {name}, datatype: float64}}\n" for name in ("name", *HEADINGS)
+)
 TEXTS = {
     "csv": lambda s: "\n".join(lines(s)).encode(),
     "spreadsheet": lambda s: "\r\n".join(["My stars", "", *lines(s, name='"Böhm, 1"'), ""]).encode(
@@ -69,6 +75,15 @@ TEXTS = {
     "unicode minus": lambda s: "\n".join(lines(s)).replace("-", "−").encode(),
     "commented header": lambda s: ("# " + "\n".join(lines(s, "   "))).encode(),
     "gzip": lambda s: gzip.compress("\n".join(lines(s, " ")).encode()),
+    "bzip2": lambda s: bz2.compress("\n".join(lines(s)).encode()),
+    "xz": lambda s: lzma.compress("\n".join(lines(s)).encode()),
+    "two files joined": lambda s: "\n".join([*lines(s)[:3000], lines(s)[0], *lines(s)[3000:]]).encode(),
+    "an infinite distance": lambda s: "\n".join([*lines(s), "HD_2,1,2,inf"]).encode(),
+    "errors in the cells": lambda s: "\n".join([lines(s)[0], *(f"{x} ± 0.1" for x in lines(s)[1:])]).encode(),
+    "headings that look like units": lambda s: "\n".join(
+        ["# l b d_pc", *(row.removeprefix("HD_1 ") for row in lines(s, " ")[1:])]
+    ).encode(),
+    "gaia bulk file": lambda s: (GAIA_HEADER + "\n".join([*lines(s, name="null"), "1,2,3,null"])).encode(),
     "blank lines": lambda s: "\n\n".join(lines(s)).encode(),
     "commented rows": lambda s: "\n".join([*lines(s)[:3000], "#HD_2,1,2,3", *lines(s)[3000:]]).encode(),
 }
@@ -104,8 +119,31 @@ def test_scaled_integers_and_nulls_in_fits(tmp_path, stars, expected):
     assert count(tmp_path / "a.fits") == expected
 
 
-def test_a_dataframe_and_a_structured_array(stars, expected):
-    assert count(Table(stars).to_pandas()) == count(Table(stars).as_array()) == expected
+def test_an_ascii_table_in_fits_with_units_in_words(tmp_path, stars, expected):
+    units = "Angle[deg]", "DEGREE", "parsecs"
+    parts = zip(["L", "B", "DIST"], units, stars.values(), strict=True)
+    columns = [fits.Column(name, "D25.17", unit, array=values) for name, unit, values in parts]
+    fits.TableHDU.from_columns(columns).writeto(tmp_path / "a.fits")
+    assert count(tmp_path / "a.fits") == expected
+
+
+def test_tables_in_memory(tmp_path, stars, expected):
+    table = Table(stars)
+    sky = SkyCoord(*stars.values(), unit=("deg", "deg", "pc"), frame="galactic")
+    record = fits.table_to_hdu(table).data
+    for source in (table.to_pandas().sample(frac=1), table.as_array(), pa.table(stars), record, sky):
+        assert count(source) == expected
+    Table({"where": sky}).write(tmp_path / "a.ecsv")
+    assert count(tmp_path / "a.ecsv") == expected
+    with pytest.raises(InputError, match="'b_deg' has 1 rows"):
+        count(stars | {"b_deg": 30.0})
+
+
+def test_a_pattern_a_flag_and_units_in_the_mapping(tmp_path, stars, expected):
+    rows = [*lines(stars, name="False")[1:], "True,1,2,3"]
+    (tmp_path / "a.csv").write_text("\n".join(["binary,x,y,r", *rows]))
+    columns = dict(zip(HEADINGS, "xyr", strict=True))
+    assert count(tmp_path / "*.csv", cuts={"binary": (0, 0)}, columns=columns) == expected
 
 
 def write_hats(folder, stars, files=6):
@@ -184,6 +222,21 @@ def test_folders_that_would_give_wrong_counts_are_refused(tmp_path, stars):
         count(tmp_path)
     table.write(tmp_path / "b.parquet")
     with pytest.raises(InputError, match="may repeat stars"):
+        count(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv.gz", b"", "looks like a copy of a.csv"),
+        ("b.csv", b"", "is empty"),
+        ("b.dat", b"\x89HDF", "HDF5"),
+    ],
+)
+def test_a_stray_file_is_named(tmp_path, stars, name, content, message):
+    (tmp_path / "a.csv").write_bytes(TEXTS["csv"](stars))
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match=message):
         count(tmp_path)
 
 

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lactea.errors import InputError
-from lactea.io.catalogue.stream import BATCH_BYTES, BATCH_ROWS, Stream, open_bytes, share
+from lactea.io.catalogue.stream import BATCH_BYTES, BATCH_ROWS, NotStreamableError, Stream, share
+from lactea.io.tables.compression import open_unpacked
 from lactea.io.tables.raw import RawTable
 
 
@@ -78,10 +79,10 @@ class FitsStream(Stream):
         self.label, self._path = str(path), path
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about header cards; a short file is reported on reading
-            with open_bytes(path) as file, fits.open(file, memmap=False) as hdus:
+            with open_unpacked(path) as file, fits.open(file, memmap=False) as hdus:
                 table = next((hdu for hdu in hdus if isinstance(hdu, fits.BinTableHDU)), None)
                 if table is None:
-                    raise InputError(f"{path}: this FITS file has no binary table")
+                    raise NotStreamableError
                 self._columns = {column.name: column for column in table.columns}
                 self._row = table.columns.dtype.newbyteorder(">")
                 self._rows, self._start = table.header["NAXIS2"], table.fileinfo()["datLoc"]
@@ -90,7 +91,7 @@ class FitsStream(Stream):
     def batches(self, headings: Collection[str], part: int, parts: int) -> Iterator[RawTable]:
         rows, size = share(self._rows, part, parts), self._row.itemsize
         step = min(BATCH_ROWS, max(BATCH_BYTES // size, 1))
-        with open_bytes(self._path) as file:
+        with open_unpacked(self._path) as file:
             file.seek(self._start + rows.start * size)
             for first in rows[::step]:
                 wanted = min(step, rows.stop - first) * size

@@ -7,10 +7,11 @@ import numpy as np
 
 from lactea.errors import InputError, suggest
 from lactea.io.tables import Column, Match, match_columns
-from lactea.io.tables.columns import find_heading
+from lactea.io.tables.columns import find_heading, listed
 from lactea.io.tables.names import usual
 from lactea.io.tables.raw import RawTable
 from lactea.io.tables.reader import read_batch
+from lactea.io.tables.units import split_unit
 from lactea.result import Floats
 from lactea.vertical.counting.selection import Method, Selection, cut_key
 
@@ -27,7 +28,7 @@ def _sdss(band: str) -> tuple[str, ...]:
 
 
 _COLUMNS = {
-    column.name: replace(column, allow_empty=True)
+    column.name: replace(column, allow_empty=True, allow_infinite=not column.angle)
     for column in (
         Column("l", "rad", angle="any"),
         Column("b", "rad", angle="latitude"),
@@ -82,6 +83,7 @@ class Chooser:
     def __init__(self, label: str, units: Mapping[str, str | None], mapping: Mapping[str, str]) -> None:
         self.label, self.units = label, units
         self.mapping = {self._name(key): heading for key, heading in mapping.items()}
+        self._keys = {self._name(key): key for key in mapping}  # as written, perhaps with a unit
 
     def method(self, *, calibrating: bool) -> Method:
         """The best way to distances that the catalogue offers. What the user mapped comes first."""
@@ -92,8 +94,8 @@ class Chooser:
         if self._has("magnitude") and (self._has("colour") or self._has("blue", "red")):
             return "photometric"
         raise InputError(
-            f"{self.label}: no column of distances, of parallaxes, or of magnitudes with colours; "
-            "choose one as in --column distance=HEADING:pc"
+            f"{self.label}: no column of distances, of parallaxes, or of magnitudes with colours among "
+            f"{listed(self.units)}; choose one as in --column distance=HEADING:pc"
             if not calibrating
             else f"{self.label}: no distances, or magnitudes with colours, to calibrate against parallaxes"
         )
@@ -110,10 +112,10 @@ class Chooser:
         columns = [self._column(name, sdss) for name in dict.fromkeys(names)]
         if calibrating:
             columns = [replace(column, required=True) for column in columns]
-        mapping = {name: heading for name, heading in self.mapping.items() if name in names}
+        mapping = {self._keys[name]: heading for name, heading in self.mapping.items() if name in names}
         matches = match_columns(self.units, columns, mapping, label=self.label)
         for name in selection.cuts:
-            columns.append(Column(cut_key(name), allow_empty=True))
+            columns.append(Column(cut_key(name), allow_empty=True, allow_infinite=True, flag=True))
             matches[cut_key(name)] = Match(self._cut_heading(name), "", "")
         units = {match.heading: self.units[match.heading] for match in matches.values()}
         return Reading(columns, matches, units, _icrs_to_galactic() if equatorial else None)
@@ -160,7 +162,7 @@ class Chooser:
         return heading
 
     def _name(self, key: str) -> str:
-        name = key.lower().replace("-", "_").replace("color", "colour")
+        name = split_unit(key)[0].lower().replace("-", "_").replace("color", "colour")
         if name not in _COLUMNS:
             raise InputError(f"'{key}' is not a column that is read here; {suggest(key, _COLUMNS)}")
         return name

@@ -6,19 +6,27 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from lactea.errors import InputError
+from lactea.io.tables.compression import unpacked_name
 
 _KINDS = {
     "Parquet": (".parquet", ".parq", ".pq"),
     "FITS": (".fits", ".fit", ".fts"),
     "VOTable": (".vot", ".votable"),
-    "text": (".csv", ".tsv", ".ecsv", ".dat", ".txt"),
+    "text": (".csv", ".tsv", ".ecsv", ".dat", ".txt", ".tab", ".tbl", ".mrt"),
 }
 _NOT_DATA = re.compile(r"[._]|readme|licen[cs]e|provenance|md5sum", re.IGNORECASE)
 _PRIMARY_TABLE = re.compile(r"^hats_primary_table_url\s*=\s*(.+?)\s*$", re.MULTILINE)
 
 
 def catalogue_files(path: Path) -> list[Path]:
-    """The file itself, or the data files anywhere below a folder, in a fixed order."""
+    """The file itself, those that match a pattern, or the data files below a folder, in a fixed order."""
+    root = Path(path.anchor)
+    if not path.exists() and (matches := sorted(root.glob(str(path.relative_to(root))))):
+        return [file for match in matches for file in _files_at(match)]
+    return _files_at(path)
+
+
+def _files_at(path: Path) -> list[Path]:
     if not path.is_dir():
         if not path.is_file():
             raise InputError(f"{path}: {'not a regular file' if path.exists() else 'no such file or folder'}")
@@ -33,6 +41,16 @@ def catalogue_files(path: Path) -> list[Path]:
             "files, which may repeat stars; name the files that you want"
         )
     return files
+
+
+def refuse_copies(files: list[Path]) -> None:
+    """A file that was unpacked beside its original would have its stars counted twice."""
+    seen: dict[Path, Path] = {}
+    for file in files:
+        if (first := seen.setdefault(file.with_name(unpacked_name(file)), file)) != file:
+            raise InputError(
+                f"{file} looks like a copy of {first.name}; remove one, or name the files to count"
+            )
 
 
 def _primary_table(folder: Path) -> Path:
@@ -70,5 +88,5 @@ def _walk(folder: Path) -> Iterator[Path]:
 
 
 def _kind(file: Path) -> str:
-    name = file.name.lower().removesuffix(".gz")
+    name = unpacked_name(file).lower()
     return next((kind for kind, suffixes in _KINDS.items() if name.endswith(suffixes)), "")

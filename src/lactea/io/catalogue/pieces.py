@@ -3,10 +3,9 @@
 import hashlib
 import os
 import threading
-import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -17,10 +16,10 @@ import numpy as np
 from lactea.errors import InputError
 from lactea.io.catalogue.binary import FitsStream, ParquetStream
 from lactea.io.catalogue.columns import Reading
-from lactea.io.catalogue.folders import catalogue_files
-from lactea.io.catalogue.stream import BATCH_ROWS, Stream, WholeTable, is_gzipped, open_bytes
+from lactea.io.catalogue.folders import catalogue_files, refuse_copies
+from lactea.io.catalogue.stream import BATCH_ROWS, NotStreamableError, Stream, WholeTable
 from lactea.io.catalogue.text import TextStream
-from lactea.io.tables import TableSource, formats
+from lactea.io.tables import TableSource, compression, formats
 from lactea.io.tables.raw import RawTable
 from lactea.io.tables.reader import open_table
 from lactea.progress import log
@@ -77,17 +76,16 @@ def open_catalogue(source: TableSource | Sequence[str | os.PathLike[str]]) -> Ca
     """A file, a folder, a list of them, or a table in memory. Only the first file's header is read."""
     if isinstance(source, str | os.PathLike):
         source = [source]
-    if not isinstance(source, list | tuple):
-        return Catalogue(
-            "table",
-            formats.from_memory(_slice(source, formats.column_names(source), 0, 1), "table").units,
-            table=source,
-        )
+    if not (isinstance(source, list | tuple) and all(isinstance(it, str | os.PathLike) for it in source)):
+        columns = {str(name): column for name, column in formats.columns_of(source).items()}
+        first_row = formats.from_memory(_slice(columns, list(columns), 0, 1), "table")
+        return Catalogue("table", first_row.units, table=columns)
     if not source:
         raise InputError("no catalogue was given")
     paths = [Path(path).expanduser() for path in source]
     # Workers need absolute paths, and a file that is named twice must be counted once.
     files = list(dict.fromkeys(file.resolve() for path in paths for file in catalogue_files(path)))
+    refuse_copies(files)
     label = str(paths[0]) + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
     with _reporting(files[0]):
         return Catalogue(label, _open(files[0]).units, files)
@@ -137,15 +135,18 @@ def _batches(reading: Reading, piece: Share | RawTable) -> Iterator[Mapping[str,
 
 
 def _open(path: Path) -> Stream:
-    with open_bytes(path) as file:
+    with compression.open_unpacked(path) as file:
         head = file.read(SMALL_TEXT_BYTES)
-    if head.startswith(b"PAR1") and not is_gzipped(path):
+    if not head:
+        raise InputError(f"{path}: the file is empty")
+    if head.startswith(b"PAR1") and _is_seekable(path):
         return ParquetStream(path)
     with _OPENING:
-        if head.startswith(b"SIMPLE  ="):
-            return FitsStream(path)
-        if len(head) == SMALL_TEXT_BYTES and formats.is_delimited(path, head):
-            return TextStream(path)
+        with suppress(NotStreamableError):
+            if head.startswith(b"SIMPLE  ="):
+                return FitsStream(path)
+            if len(head) == SMALL_TEXT_BYTES and formats.is_delimited(path, head):
+                return TextStream(path)
         return WholeTable(open_table(path, None)[0])
 
 
@@ -164,7 +165,11 @@ def _shares(files: Sequence[Path]) -> list[Share]:
 
 
 def _slices(table: Any, headings: Sequence[str]) -> list[RawTable]:
-    rows, step = max(len(table[heading]) for heading in headings), 4 * BATCH_ROWS
+    rows, step = len(table[headings[0]]), 4 * BATCH_ROWS
+    if other := next((heading for heading in headings if len(table[heading]) != rows), None):
+        raise InputError(
+            f"table: column '{other}' has {len(table[other])} rows, but '{headings[0]}' has {rows}"
+        )
     return [
         replace(formats.from_memory(_slice(table, headings, first, step), "table"), first_row=first)
         for first in range(0, rows, step)
@@ -172,7 +177,8 @@ def _slices(table: Any, headings: Sequence[str]) -> list[RawTable]:
 
 
 def _slice(table: Any, headings: Sequence[str], first: int, count: int) -> dict[str, Any]:
-    return {heading: table[heading][first : first + count] for heading in headings}
+    by_position = {heading: getattr(table[heading], "iloc", table[heading]) for heading in headings}
+    return {heading: column[first : first + count] for heading, column in by_position.items()}
 
 
 def _is_seekable(path: Path) -> bool:
@@ -191,6 +197,5 @@ def _reporting(path: Path) -> Iterator[None]:
         raise InputError(
             f"{path}: no such file; on a cluster, every worker must see it at this path"
         ) from None
-    except (OSError, EOFError, ValueError, zlib.error) as error:
-        cause = (str(error).strip() or type(error).__name__).splitlines()[0][:200]
-        raise InputError(f"{path}: not a readable table ({cause})") from None
+    except (*compression.DAMAGE, ValueError) as error:
+        raise formats.unreadable(str(path), "table", error) from None

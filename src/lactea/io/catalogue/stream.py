@@ -1,10 +1,7 @@
 """What every source of batches offers, and the source for tables that are already in memory."""
 
-import gzip
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator
-from pathlib import Path
-from typing import IO
 
 from lactea.io.tables import compound
 from lactea.io.tables.raw import RawTable
@@ -13,6 +10,10 @@ BATCH_ROWS = 2**16
 """Few enough for a batch's arrays to stay in the processor's cache."""
 
 BATCH_BYTES = 2**23
+
+
+class NotStreamableError(Exception):
+    """This table can only be read whole."""
 
 
 class Stream(ABC):
@@ -28,8 +29,7 @@ class Stream(ABC):
 
 class WholeTable(Stream):
     def __init__(self, table: RawTable) -> None:
-        compound.join_cds_angles(table)
-        compound.split_errors(table)
+        compound.unpack(table)
         self.label, self.units, self._table = table.label, table.units, table
 
     def batches(self, headings: Collection[str], part: int, parts: int) -> Iterator[RawTable]:
@@ -39,12 +39,3 @@ class WholeTable(Stream):
 
 def share(count: int, part: int, parts: int) -> range:
     return range(count * part // parts, count * (part + 1) // parts)
-
-
-def is_gzipped(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(2) == b"\x1f\x8b"
-
-
-def open_bytes(path: Path) -> IO[bytes] | gzip.GzipFile:
-    return gzip.open(path) if is_gzipped(path) else path.open("rb")

@@ -14,8 +14,9 @@ from pathlib import Path
 import numpy as np
 
 from lactea.io.catalogue.binary import arrow_cells
-from lactea.io.catalogue.stream import BATCH_BYTES, Stream, open_bytes
-from lactea.io.tables import formats
+from lactea.io.catalogue.stream import BATCH_BYTES, NotStreamableError, Stream, WholeTable
+from lactea.io.tables import compound, formats
+from lactea.io.tables.compression import open_unpacked
 from lactea.io.tables.delimited import read_delimited
 from lactea.io.tables.layout import find_layout
 from lactea.io.tables.raw import RawTable
@@ -27,18 +28,21 @@ _HEADER_LINES = 5000
 class TextStream(Stream):
     def __init__(self, path: Path) -> None:
         self.label, self._path = str(path), path
-        with open_bytes(path) as file:
+        with open_unpacked(path) as file:
             head = list(itertools.islice(file, _HEADER_LINES))
         self._layout = find_layout(_lines(b"".join(head)))
         # The table reader's view of the first rows gives the headings, and the units in an ECSV header.
-        self.units = formats.from_file(path, b"".join(head[: self._layout.skip + 200]), self.label).units
-        self._layout = replace(self._layout, headings=list(self.units))
+        sample = formats.from_file(path, b"".join(head[: self._layout.skip + 200]), self.label)
+        if len(self._layout.headings) not in (0, len(sample.units)):
+            raise NotStreamableError  # ECSV that spreads a SkyCoord, or a mask, over several columns
+        self._layout = replace(self._layout, headings=list(sample.units))
+        self.units = WholeTable(sample).units
 
     def batches(self, headings: Collection[str], part: int, parts: int) -> Iterator[RawTable]:
         if part:  # errors name their line, so the file is read from its start
             return
         line, row, layout = self._layout.skip, 0, replace(self._layout, skip=0)
-        with open_bytes(self._path) as file:
+        with open_unpacked(self._path) as file:
             for _ in range(line):
                 file.readline()
             while block := file.read(BATCH_BYTES) + file.readline():
@@ -48,6 +52,7 @@ class TextStream(Stream):
                     table = RawTable(self.label, dict(cells), lines=lines)
                 else:
                     table = read_delimited(_lines(block), self.label, layout, line)
+                    compound.unpack(table)
                 if len(table):
                     yield replace(table, first_row=row)
                 line, row = line + block.count(b"\n"), row + len(table)
@@ -55,6 +60,8 @@ class TextStream(Stream):
     def _plain_numbers(self, block: bytes, headings: Collection[str]) -> dict[str, Floats] | None:
         """The wanted columns, if every line is a full row that has plain numbers in them."""
         if block.lstrip()[:1] in (b"", b"#", b"\\") or b"\n#" in block or b"\n\\" in block:
+            return None
+        if not set(headings) <= set(self._layout.headings):  # some are unpacked from other cells
             return None
         parse = (
             self._with_arrow if self._layout.separator != " " and find_spec("pyarrow") else self._with_numpy
@@ -71,7 +78,7 @@ class TextStream(Stream):
 
         table = csv.read_csv(
             pa.BufferReader(block),
-            csv.ReadOptions(column_names=list(self.units)),
+            csv.ReadOptions(column_names=self._layout.headings),
             csv.ParseOptions(delimiter=self._layout.separator),
             csv.ConvertOptions(
                 include_columns=list(headings), column_types=dict.fromkeys(headings, pa.float64())
@@ -83,7 +90,9 @@ class TextStream(Stream):
 
     def _with_numpy(self, block: bytes, headings: Collection[str]) -> dict[str, Floats]:
         # Naming every column makes NumPy count each row's cells.
-        row = np.dtype([(heading, float if heading in headings else "S1") for heading in self.units])
+        row = np.dtype(
+            [(heading, float if heading in headings else "S1") for heading in self._layout.headings]
+        )
         separator = self._layout.separator.strip(" ") or None
         table = np.loadtxt(
             io.BytesIO(block), row, delimiter=separator, quotechar='"', encoding="latin-1", ndmin=1

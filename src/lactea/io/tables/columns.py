@@ -35,6 +35,8 @@ class Column:
         aliases: Other headings, best first.
         required: If False, the table may lack the column.
         allow_empty: If True, empty cells become NaN (or "" in text); otherwise they are an error.
+        allow_infinite: Pass infinite numbers on, rather than refuse them.
+        flag: Also read true and false, as 1 and 0.
         assume: The unit of a column that states none. Without it, such a column is refused.
         positive: Refuse zero and negative values.
         within: The lowest and highest allowed values, in `unit`.
@@ -51,6 +53,8 @@ class Column:
     aliases: Sequence[str] = ()
     required: bool = True
     allow_empty: bool = False
+    allow_infinite: bool = False
+    flag: bool = False
     assume: str | None = None
     positive: bool = False
     within: tuple[float, float] = (-math.inf, math.inf)
@@ -101,7 +105,7 @@ def match_columns(
             matches[column.name] = _convert(column, heading, unit, parent, label)
         elif column.required:
             raise InputError(
-                f"{label}: no column for '{column.name}' among {_listed(headings)}; "
+                f"{label}: no column for '{column.name}' among {listed(headings)}; "
                 f"rename one, or choose it as in --column {column.name}=HEADING"
             )
     log.info("%s: %s", label, ", ".join(_describe(name, match) for name, match in matches.items()))
@@ -204,6 +208,6 @@ def _describe(name: str, match: Match) -> str:
     return role + match.heading + ("" if match.given_unit in ("", TEXT, unit) else f" [{match.given_unit}]")
 
 
-def _listed(headings: Iterable[str], most: int = 20) -> str:
+def listed(headings: Iterable[str], most: int = 20) -> str:
     names = [repr(heading[:40]) for heading in headings]
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -21,7 +21,14 @@ _WITH_UNIT = re.compile(r"(\s*[+\-−]?\.?\d[\d\s.,eE±+\-−/()]*?(?<=[\d)]))\s
 _CDS_ANGLES = {"RA": ("", "RAh", "RAm", "RAs"), "DE": ("DE-", "DEd", "DEm", "DEs")}
 
 
-def join_cds_angles(table: RawTable) -> None:
+def unpack(table: RawTable) -> dict[str, str]:
+    """Give each quantity one column of bare numbers. Returns the heading that each new error came from."""
+    _join_cds_angles(table)
+    _lift_units(table)
+    return _split_errors(table)
+
+
+def _join_cds_angles(table: RawTable) -> None:
     """Add RA and DE columns where CDS gives sign, degrees (or hours), minutes and seconds apart."""
     for heading, (sign, *parts) in _CDS_ANGLES.items():
         if heading in table.cells or not all(part in table.cells for part in parts[:2]):
@@ -37,7 +44,7 @@ def _sexagesimal(sign: str, whole: str, *rest: str) -> str:
     return sign + ":".join(part.removesuffix(".0") for part in (whole, *rest))
 
 
-def lift_units(table: RawTable) -> None:
+def _lift_units(table: RawTable) -> None:
     """Where every cell ends in the same unit, as "8.2 kpc" does, make it the column's unit."""
     for heading, cells in table.cells.items():
         if not _is_text(cells) or not (first := _WITH_UNIT.fullmatch(next(filter(None, cells), ""))):
@@ -52,11 +59,8 @@ def lift_units(table: RawTable) -> None:
             table.units[heading] = stated
 
 
-def split_errors(table: RawTable) -> dict[str, str]:
-    """Give the errors in cells such as "8.2 ± 0.1", "8.2 +0.1 -0.2" or "8.20(10)" columns of their own.
-
-    Returns the heading that each new column came from.
-    """
+def _split_errors(table: RawTable) -> dict[str, str]:
+    """Give the errors in cells such as "8.2 ± 0.1", "8.2 +0.1 -0.2" or "8.20(10)" columns of their own."""
     origins = {}
     for heading, cells in list(table.cells.items()):
         if not _is_text(cells) or not any(_split(cell)[1] for cell in cells[:200]):

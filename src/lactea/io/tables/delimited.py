@@ -28,9 +28,11 @@ def read_delimited(
             width = width or len(cells)
             if number > previous + 1 or number == len(lines):
                 _check_quotes(cells, layout, f"{label}, line {after + previous + 1}")
+            previous = number
+            if cells == layout.headings:  # where two files were joined
+                continue
             flat += cells if len(cells) == width else _fitted(cells, width, f"{label}, line {after + number}")
             numbers.append(after + number)
-            previous = number
     except csv.Error as error:
         raise InputError(f"{label}: not a readable table ({error}); is a quotation mark left open?") from None
     table = RawTable(label, lines=numbers)

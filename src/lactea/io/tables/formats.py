@@ -1,10 +1,8 @@
 """Table files of every format, told apart by their content, and tables already in memory."""
 
-import gzip
 import io
 import re
 import warnings
-import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,27 +11,38 @@ import numpy as np
 
 from lactea.errors import InputError
 from lactea.io.files import decode
+from lactea.io.tables import compression
 from lactea.io.tables.delimited import read_delimited
 from lactea.io.tables.raw import MAX_BYTES, RawTable, check_row_count
 
 _CDS_MARK = "Byte-by-byte Description"
+_NOT_READ = {
+    b"PK\x03\x04": "a spreadsheet or an archive",
+    b"\xd0\xcf\x11\xe0": "a spreadsheet",
+    b"\x89HDF": "HDF5",
+    b"ARROW1": "Feather",
+    b"\x93NUMPY": "a NumPy array",
+    b"\x28\xb5\x2f\xfd": "compressed with Zstandard",
+    b"%PDF": "a PDF",
+}
 
 
 def from_file(path: Path, data: bytes, label: str) -> RawTable:
     """The table in `data`, which was read from `path`."""
-    if data.startswith(b"\x1f\x8b"):
-        data = _unzipped(data, label)
+    data = _unpacked(data, label)
     if data.startswith(b"SIMPLE  ="):
         return _with_astropy(io.BytesIO(data), "fits", label)
     if data.startswith(b"PAR1"):
         return _with_astropy(io.BytesIO(data), "parquet", label)
     if b"<VOTABLE" in data[:4096]:
         return _with_astropy(io.BytesIO(data), "votable", label, use_names_over_ids=True)
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise InputError(f"{label}: this is a spreadsheet or an archive; save the table as CSV")
+    for start, kind in _NOT_READ.items():
+        if data.startswith(start):
+            raise InputError(f"{label}: this is {kind}; save the table as CSV, FITS or Parquet")
     lines = io.StringIO(decode(data), newline=None).readlines()
     if lines and lines[0].startswith("# %ECSV"):
-        return _with_astropy(lines, "ascii.ecsv", label)
+        # Gaia's bulk files write null for an empty cell.
+        return _with_astropy(lines, "ascii.ecsv", label, fill_values=[("", "0"), ("null", "0")])
     if _is_ipac(lines):
         return _with_astropy(lines, "ascii.ipac", label)
     if any(_CDS_MARK in line for line in lines[:200]):
@@ -44,23 +53,15 @@ def from_file(path: Path, data: bytes, label: str) -> RawTable:
 
 
 def is_delimited(path: Path, head: bytes) -> bool:
-    """Whether a file that unzips to `head` is 8-bit text with a row on each line, which can be streamed."""
+    """Whether a file that unpacks to `head` is 8-bit text with a row on each line, which can be streamed."""
     other_formats = (b"\0", b"<VOTABLE", _CDS_MARK.encode())
     return b"\n" in head and not any(mark in head for mark in other_formats) and not _readme_section(path)
 
 
-def column_names(table: Any) -> list[Any]:
-    if isinstance(table, Mapping) or hasattr(table, "columns"):
-        return list(table if isinstance(table, Mapping) else table.columns)
-    if isinstance(table, np.ndarray) and table.dtype.names:
-        return list(table.dtype.names)
-    raise InputError(f"expected a path, an astropy table or a dict of columns, not {type(table).__name__}")
-
-
 def from_memory(table: Any, label: str) -> RawTable:
-    """An astropy table, a pandas DataFrame, a structured array, or a dict of arrays or quantities."""
+    """An astropy or Arrow table, a DataFrame, a structured array, or a dict of arrays or quantities."""
     raw = RawTable(label)
-    for name, given in _columns(table).items():
+    for name, given in columns_of(table).items():
         column = _one_quantity(given, f"{label}, column '{name}'")
         unit = getattr(column, "unit", None)
         cells = _plain(column)
@@ -71,15 +72,26 @@ def from_memory(table: Any, label: str) -> RawTable:
     return raw
 
 
-def _columns(table: Any) -> dict[Any, Any]:
-    """The columns by name. A SkyCoord, alone or as a column, stands for its ra, dec, l and b."""
+def columns_of(table: Any) -> dict[Any, Any]:
+    """The columns by name. A SkyCoord, alone or as a column, stands for its ra, dec, l, b and distance."""
     is_sky = hasattr(table, "transform_to")
-    columns = {"": table} if is_sky else {name: table[name] for name in column_names(table)}
+    columns = {"": table} if is_sky else {name: table[name] for name in _column_names(table)}
     for name in [name for name, column in columns.items() if hasattr(column, "transform_to")]:
         sky = columns.pop(name)
         icrs, galactic = sky.icrs.spherical, sky.galactic.spherical
-        columns = {"ra": icrs.lon, "dec": icrs.lat, "l": galactic.lon, "b": galactic.lat} | columns
-    return columns
+        distance = {"distance": icrs.distance} if icrs.distance.unit.is_equivalent("pc") else {}
+        columns = {"ra": icrs.lon, "dec": icrs.lat, "l": galactic.lon, "b": galactic.lat} | distance | columns
+    return {name: column if np.iterable(column) else [column] for name, column in columns.items()}
+
+
+def _column_names(table: Any) -> list[Any]:
+    if isinstance(table, np.ndarray) and table.dtype.names:
+        return list(table.dtype.names)
+    if isinstance(table, Mapping):
+        return list(table)
+    if hasattr(table, "columns"):
+        return list(table.column_names if hasattr(type(table), "column_names") else table.columns)
+    raise InputError(f"expected a path, an astropy table or a dict of columns, not {type(table).__name__}")
 
 
 def _one_quantity(column: Any, place: str) -> Any:
@@ -117,11 +129,14 @@ def _is_ipac(lines: list[str]) -> bool:
     )
 
 
-def _unzipped(data: bytes, label: str) -> bytes:
+def _unpacked(data: bytes, label: str) -> bytes:
+    if not (unpack := compression.opener(data)):
+        return data
     try:
-        data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_BYTES + 1)
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{label}: a damaged gzip file ({error})") from None
+        with unpack(io.BytesIO(data)) as file:
+            data = file.read(MAX_BYTES + 1)
+    except compression.DAMAGE as error:
+        raise InputError(f"{label}: a damaged {unpack.__module__} file ({error})") from None
     if len(data) > MAX_BYTES:
         raise InputError(f"{label}: unpacks to more than the limit of {MAX_BYTES // 10**6} MB")
     return data
@@ -135,7 +150,7 @@ def _readme_section(path: Path) -> list[str]:
     lines = decode(readme.read_bytes()).splitlines()
     for start, line in enumerate(lines):
         patterns = re.split(r"[,\s]+", line.partition(":")[2].strip()) if _CDS_MARK in line else []
-        if any(pattern and Path(path.name.removesuffix(".gz")).match(pattern) for pattern in patterns):
+        if any(pattern and Path(compression.unpacked_name(path)).match(pattern) for pattern in patterns):
             rules = [i for i in range(start, len(lines)) if lines[i].startswith(("------", "======"))]
             return lines[start : rules[2] + 1] if len(rules) > 2 else []
     return []
@@ -145,7 +160,7 @@ def _with_astropy(source: Any, kind: str, label: str, **options: Any) -> RawTabl
     from astropy.table import Table
 
     if kind.startswith("ascii"):
-        source, options = [line for line in source if line.strip()], {"guess": False}
+        source, options = [line for line in source if line.strip()], options | {"guess": False}
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about metadata; units are checked when a column is chosen
@@ -155,6 +170,10 @@ def _with_astropy(source: Any, kind: str, label: str, **options: Any) -> RawTabl
             f"{label}: reading Parquet needs pyarrow; install lactea's 'parquet' extra"
         ) from None
     except Exception as error:  # each parser has its own exceptions for a damaged file
-        cause = (str(error).strip() or type(error).__name__).splitlines()[0][:200]
-        raise InputError(f"{label}: not a readable {kind.removeprefix('ascii.')} table ({cause})") from None
+        raise unreadable(label, f"{kind.removeprefix('ascii.')} table", error) from None
     return from_memory(table, label)
+
+
+def unreadable(label: str, kind: str, error: Exception) -> InputError:
+    cause = (str(error).strip() or type(error).__name__).splitlines()[0][:200]
+    return InputError(f"{label}: not a readable {kind} ({cause})")

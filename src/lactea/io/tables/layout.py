@@ -108,6 +108,7 @@ def _is_unclosed(text: str) -> bool:
 def _commented_layout(preamble: Sequence[str], separator: str, row: Sequence[str]) -> Layout | None:
     """Headings from the last comment above the rows that has one for each cell of the first `row`."""
     units: Sequence[str] = ()
+    lone = None  # "# l b mag" looks like units, but with no line above it holds the headings
     for line in reversed([line.strip().lstrip("#").strip() for line in preamble if is_comment(line)]):
         if "\\colhead" in line:
             cells = [_without_latex(cell) for cell in line.split("&")]
@@ -115,11 +116,12 @@ def _commented_layout(preamble: Sequence[str], separator: str, row: Sequence[str
             cells = [cell.strip() for _, parts in split_rows([line], separator) for cell in parts]
         if len(cells) == len(row) and _are_units(cells):
             units = _bare_units(cells)
+            lone = Layout(separator, cells, (), len(preamble))
         elif (
             (headings := _joined(cells, separator)) and fits(row, len(headings)) and not has_number(headings)
         ):
             return Layout(separator, headings, units, len(preamble))
-    return None
+    return lone
 
 
 def _without_latex(cell: str) -> str:

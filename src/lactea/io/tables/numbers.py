@@ -41,7 +41,7 @@ def to_numbers(cells: Cells, *, sexagesimal: Sexagesimal = None, mark: str = "")
         sexagesimal: Also read "12:30:45" and its like, in this unit, and return it in degrees.
         mark: The table's decimal mark, if `decimal_mark` could tell.
     """
-    if mark != "," or _is_numeric(cells):
+    if mark != "," or is_numeric(cells):
         with suppress(ValueError, TypeError):
             return np.array(cells, dtype=float)
     mark = mark or decimal_mark([cells]) or ("" if any("," in cell for cell in cells) else ".")
@@ -58,7 +58,7 @@ def decimal_mark(columns: Iterable[Cells]) -> str:
     """The decimal mark that some cell proves ("1,234" proves none), or "" if none does or two disagree."""
     marks = set()
     for cells in columns:
-        for cell in () if _is_numeric(cells) else cells[:200]:
+        for cell in () if is_numeric(cells) else cells[:200]:
             text = cell.translate(PLAIN_SIGNS).strip()
             readable = [mark for mark in ".," if _NUMBER.fullmatch(_with_point(text, mark))]
             if len(readable) == 1:
@@ -66,7 +66,7 @@ def decimal_mark(columns: Iterable[Cells]) -> str:
     return marks.pop() if len(marks) == 1 else ""
 
 
-def _is_numeric(cells: Cells) -> bool:
+def is_numeric(cells: Cells) -> bool:
     return isinstance(cells, np.ndarray) and cells.dtype.kind != "U"
 
 

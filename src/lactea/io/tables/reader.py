@@ -17,7 +17,7 @@ from lactea.io import builtin
 from lactea.io.files import read_bytes
 from lactea.io.tables import compound, formats
 from lactea.io.tables.columns import TEXT, Column, Match, find_heading, match_columns
-from lactea.io.tables.numbers import CellError, Sexagesimal, decimal_mark, to_numbers
+from lactea.io.tables.numbers import CellError, Sexagesimal, decimal_mark, is_numeric, to_numbers
 from lactea.io.tables.raw import MAX_BYTES, Cells, RawTable
 from lactea.io.tables.units import conversion
 from lactea.progress import log
@@ -27,6 +27,7 @@ TableSource = str | os.PathLike[str] | Mapping[str, Any] | Any
 """A path, a built-in table's name, an astropy table, a DataFrame, or a dict of arrays or quantities."""
 
 _SUMMARY = re.compile(r"(grand |weighted )?(totals?|sum|mean|average|median):?", re.IGNORECASE)
+_FLAGS = {"true": "1", "false": "0"}
 _DEGREES_ALLOWED = {"ra": (-180, 360), "longitude": (-360, 360), "any": (-360, 360), "latitude": (-90, 90)}
 
 
@@ -108,9 +109,7 @@ def read_table(
     raw, origin = open_table(source, base)
     if not len(raw):
         raise InputError(f"{raw.label}: the table has no rows")
-    compound.join_cds_angles(raw)
-    compound.lift_units(raw)
-    packed = compound.split_errors(raw)
+    packed = compound.unpack(raw)
     matches = match_columns(raw.units, columns, mapping, label=raw.label)
     rows = Rows({}, matches, origin, _selected(raw, where or {}), raw.lines)
     _check_one_error_each(rows, columns, packed)
@@ -160,7 +159,7 @@ def _comparable(cell: Any) -> float | str:
     """A cell in a form where 1, 1.0, "1" and "TRUE" are equal."""
     text = str(cell).strip().casefold()
     try:
-        return float({"true": "1", "false": "0"}.get(text, text))
+        return float(_FLAGS.get(text, text))
     except ValueError:
         return text
 
@@ -203,6 +202,8 @@ def _read_column(raw: RawTable, column: Column, rows: Rows, mark: str) -> NDArra
         text = _as_text(cells)
         rows.require(column.allow_empty | (text != ""), column.name, "the cell is empty")
         return text
+    if column.flag and not is_numeric(cells):
+        cells = [_FLAGS.get(cell.strip().casefold(), cell) for cell in cells]
     sexagesimal: Sexagesimal = None
     if column.angle and match.given_unit == "deg":
         sexagesimal = "hours" if column.angle == "ra" else "degrees"
@@ -225,7 +226,7 @@ def _checked(values: Floats, column: Column, match: Match, rows: Rows) -> Floats
     rows.require(column.allow_empty | ~np.isnan(values), name, "the cell is empty")
     with np.errstate(over="ignore"):
         converted = values * match.factor
-    rows.require(~np.isinf(converted), name, "the number is infinite")
+    rows.require(column.allow_infinite | ~np.isinf(converted), name, "the number is infinite")
     if column.side == "minus":
         converted = np.abs(converted)  # often written with its sign
     if column.positive:

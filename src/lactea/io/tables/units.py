@@ -15,9 +15,17 @@ _SUFFIX_UNITS = {
 _SCALE = re.compile(r"1e[+-]?\d+")
 _BRACKETED = re.compile(r"(.+?)[\s_]*(?:\[(.*)\]|\((.*)\))")
 _SPELLINGS = {  # in any letter case
-    **{rf"\b{unit}\b": unit for unit in ("km/s", "kpc", "pc", "deg", "rad", "arcsec", "mas", "mag", "yr")},
+    **{rf"\b{unit}\b": unit for unit in ("km/s", "kpc", "pc", "deg", "rad", "mas", "yr")},
     r"M_?\{?(?:_?sun_?|☉|⊙|sol)\}?": "Msun",
-    r"°|\bdegrees\b": "deg",
+    r"^[a-z ]{5,}(?<!log)\[(.+)\]$": r"\1",  # Angle[deg], as the Gaia archive wrote it
+    r"°|\bdegrees?\b": "deg",
+    r"\bradians?\b": "rad",
+    r"\bkiloparsecs?\b": "kpc",
+    r"\bparsecs?\b": "pc",
+    r"\bmilli-?arcsec(ond)?s?\b": "mas",
+    r"\barcsec(ond)?s?\b": "arcsec",
+    r"\bmag(nitude)?s?\b": "mag",
+    r"^(ct|counts?|stars)$": "",
     r"\bkms\b(?![-^])": "km/s",
     r"\bdays\b": "day",
     r"\byears?\b": "yr",
@@ -26,13 +34,13 @@ _SPELLINGS = {  # in any letter case
 
 
 def split_unit(heading: str) -> tuple[str, str | None]:
-    """The name and unit in a heading such as `R_kpc`, `v [km/s]` or `tau_1e-6`. None if it gives no unit.
+    """The name and unit in a heading such as `R_kpc`, `z/pc`, `v [km/s]` or `tau_1e-6`; or None.
 
     In a suffix the first unit multiplies and the rest divide: `m3_kg_s2` is m3 / (kg s2).
     """
     if bracketed := _BRACKETED.fullmatch(heading):
         return bracketed[1], bracketed[2] or bracketed[3] or ""
-    words = re.split(r"[_\s]+", heading)
+    words = re.split(r"[_\s/]+", re.sub(r"(\^|\*\*)(?=[234]\b)", "", heading))
     start = len(words)
     while start > 1 and (_power(words[start - 1]) or words[start - 1].lower() == "per"):
         start -= 1
