@@ -28,8 +28,9 @@ def by_quadrature(slices, profile, symmetry):
     """ln Z on a grid, for few stars. Given n0, f and z_sun, the two hemispheres are independent."""
     ln_h = np.linspace(np.log(0.01), np.log(2), 107)
     h, step = np.exp(ln_h), ln_h[1] - ln_h[0]
-    ln_cell = np.log(h * step / 2 * np.r_[0.5, np.ones(105), 0.5])
-    logit = np.arange(-8, 7, 0.25)
+    # A disc at the first node is too thin to be seen, so that node stands for all thinner ones too.
+    ln_cell = np.log(h * step / 2 * np.r_[0.5 + 1 / step, np.ones(105), 0.5])
+    logit = np.arange(-12, 7, 0.25)
     f, z_sun, z_weights = special.expit(logit), *special.roots_sh_legendre(14)
     ln_n0, fine = np.arange(np.log(1e3), np.log(1e9), 0.004), 0.004
     sides = [slices.z < 0, slices.z > 0] if symmetry == "asymmetric" else [np.full(len(slices.z), True)]

@@ -82,6 +82,26 @@ def test_completeness_scales_the_volume(counts):
     assert evidences(lactea.vertical(patchy, **SMALL)) == pytest.approx(expected)
 
 
+def test_slices_given_by_their_edges_among_unobserved_ones(counts):
+    rows = counts[counts["field"] == "7"]
+    z, half = 1000 * rows["z_kpc"], 500 * rows["dz_kpc"]
+    table = Table({"z_min/pc": z - half, "z_max/pc": z + half, "volume_kpc^3": rows["volume_kpc3"]})
+    table["Number [stars]"] = rows["count"] / rows["volume_kpc3"] * rows["volume_kpc3"]
+    table.add_row([3000, 3100, 0, 0])
+    found, expected = (evidences(lactea.vertical(it, **SMALL)) for it in (table, rows))
+    assert found == pytest.approx(expected, abs=0.07)
+
+
+def test_a_joint_fit_of_fields_that_disagree_is_not_the_headline(counts):
+    table = counts.copy()
+    table["count"][table["field"] == "4"] //= 2
+    result = lactea.vertical(table, profiles="sech", sensitivity=False)
+    assert (result["fields_disagree"], result["headline_field"]) == (True, "7")
+    assert result.notes[0].startswith("The fields disagree")
+    assert [row[0] for row in result.tables[1].rows] == ["4", "7"]
+    assert lactea.vertical(counts, **SMALL)["headline_field"] == "all"
+
+
 def test_a_count_result_its_folder_and_its_table_agree(tmp_path):
     stars = lactea.simulate_catalogue(lactea.StellarDisc(n0=1e6, f=0), "600 pc")
     counted = lactea.count(stars, sphere=0.6, slices=20)
@@ -103,7 +123,9 @@ def test_a_count_result_its_folder_and_its_table_agree(tmp_path):
 def test_scale_heights_need_a_measured_thick_disc(counts):
     result = lactea.vertical(counts, fields=7, **SMALL)
     assert len(scale_height_draws(result, "sech")[0]) == 1000
-    doubtful = replace(result, values={"fits": [{**result["fits"][0], "second_disc_gain": 1.0}]})
+    doubtful = replace(
+        result, values={**result.values, "fits": [{**result["fits"][0], "second_disc_gain": 1.0}]}
+    )
     with pytest.raises(lactea.InputError, match="one disc fits"):
         scale_height_draws(doubtful, "sech")
 

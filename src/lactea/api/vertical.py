@@ -13,6 +13,7 @@ from lactea.io.counts import read_counts
 from lactea.io.executor import open_executor
 from lactea.io.quantities import Amount, in_unit
 from lactea.io.tables import TableSource
+from lactea.progress import log
 from lactea.report.vertical.record import vertical_record
 from lactea.result import Floats, Record
 from lactea.vertical.fit import JOINT, Settings, fit_grid
@@ -109,6 +110,8 @@ def scale_height_draws(record: Record, profile: str) -> tuple[Floats, Floats]:
         raise InputError(
             "this vertical result has several fields but no joint fit; run it without --no-joint"
         )
+    if record.values["fields_disagree"]:
+        log.warning("The fields of this vertical result disagree, so its joint scale heights are unreliable.")
     wanted = (JOINT if JOINT in names else names.pop(), profile, "symmetric", 2)
     for index, fit in enumerate(fits):
         if (fit["field"], fit["profile"], fit["symmetry"], fit["discs"]) == wanted:

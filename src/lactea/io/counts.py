@@ -21,13 +21,20 @@ LEAST_SLICES = 3
 HIGHEST = 50.0
 """kpc."""
 
-_COUNT = Column("count", aliases=("counts", "N", "stars", "n_stars"))
+_COUNT = Column("count", aliases=("counts", "N", "stars", "n_stars", "n_star", "n_obs", "number"))
 _LAYOUT = (
     Column("field", TEXT, aliases=("name", "region"), required=False),
-    Column("z", "kpc", aliases=("height",), within=(-HIGHEST, HIGHEST)),
-    Column("dz", "kpc", aliases=("thickness",), required=False, positive=True),
-    Column("volume", "kpc3", aliases=("vol", "V"), positive=True),
-    Column("completeness", required=False, positive=True, within=(0, 1)),
+    *(
+        Column(name, "kpc", aliases=aliases, required=False, within=(-HIGHEST, HIGHEST))
+        for name, aliases in (
+            ("z", ("height", "z_mid", "z_centre", "z_center")),
+            ("z_min", ("z_low", "z_lo")),
+            ("z_max", ("z_high", "z_hi")),
+        )
+    ),
+    Column("dz", "kpc", aliases=("thickness", "delta_z"), required=False, within=(0, HIGHEST)),
+    Column("volume", "kpc3", aliases=("vol", "V"), within=(0, np.inf)),
+    Column("completeness", required=False, within=(0, 1)),
     *(Column(bound, "deg", required=False, allow_empty=True, angle="any") for bound in BOUNDS),
 )
 
@@ -39,20 +46,24 @@ def read_counts(
     table, earlier = _unwrap(source)
     rows = _in_order(read_table(table, [*_LAYOUT, _COUNT], mapping=mapping), fields)
     rows.require(rows["count"] >= 0, "count", "a count cannot be negative")
-    whole = (rows["count"] == np.round(rows["count"])) & (rows["count"] < 1e12)
+    counts = np.round(rows["count"])
+    whole = (np.abs(rows["count"] - counts) < 1e-6) & (counts < 1e12)
     rows.require(
         whole, "count", "counts must be whole numbers of stars; put corrections in a completeness column"
     )
-    slices = _slices(rows, rows["count"])
-    for name in slices.names:
-        _check_field(rows.select(slices.field == name), name)
+    rows = replace(rows, columns={**rows.columns, "count": counts})
+    observed, labels = _observed_volume(rows) > 0, _labels(rows)
+    rows.require(observed | (counts == 0), "count", "there are stars, but no volume or completeness")
+    for name in dict.fromkeys(labels):
+        _check_field(rows.select(observed & (labels == name)), name)
+    slices = _slices(rows.select(observed))
     return slices, [*earlier, replace(rows.source, name="counts") if earlier else rows.source]
 
 
 def read_layout(source: TableSource | Record) -> Slices:
     """The slices alone, with no stars in them."""
     rows = _in_order(read_table(_unwrap(source)[0], _LAYOUT), ())
-    return _slices(rows, np.zeros(len(rows)))
+    return _slices(rows.select(_observed_volume(rows) > 0))
 
 
 def _unwrap(source: TableSource | Record) -> tuple[TableSource, Sequence[Source]]:
@@ -71,18 +82,32 @@ def _in_order(rows: Rows, fields: Sequence[str]) -> Rows:
     rows = rows.select(np.isin(_labels(rows), list(place)))
     if len(rows) > MOST_ROWS:
         raise rows.error(f"has {len(rows):,} slices, and the limit is {MOST_ROWS:,}")
+    rows = _with_centres(rows)
     return rows.select(np.lexsort((rows["z"], [place[name] for name in _labels(rows)])))
 
 
-def _slices(rows: Rows, counts: Floats) -> Slices:
+def _with_centres(rows: Rows) -> Rows:
+    if "z" in rows:
+        return rows
+    if not ("z_min" in rows and "z_max" in rows):
+        raise rows.error("needs the column z, or z_min and z_max; choose it as in --column z=HEADING")
+    low, high = rows["z_min"], rows["z_max"]
+    columns = {**rows.columns, "z": (low + high) / 2, "dz": np.abs(high - low)}
+    return replace(rows, columns=columns, matches={**rows.matches, "z": rows.matches["z_min"]})
+
+
+def _observed_volume(rows: Rows) -> Floats:
+    return rows["volume"] * rows.columns.get("completeness", 1.0)
+
+
+def _slices(rows: Rows) -> Slices:
     bounds = np.column_stack([rows[name] if name in rows else np.full(len(rows), np.nan) for name in BOUNDS])
     bounds[:, 2:] = np.sort(np.abs(bounds[:, 2:]), axis=1)  # A southern row may give signed latitudes.
     b_min, b_max = bounds[:, 2:].T
     sensible = np.isnan(b_min + b_max) | ((b_min > 0) & (b_min < b_max) & (b_max <= 90))
     rows.require(sensible, "b_min", "a field's latitudes must obey 0 < |b_min| < |b_max| <= 90 degrees")
-    thickness = rows["dz"] if "dz" in rows else np.zeros(len(rows))
-    volume = rows["volume"] * rows.columns.get("completeness", 1.0)
-    return Slices(_labels(rows), rows["z"], thickness, volume, counts, np.radians(bounds))
+    thickness, counts = (rows.columns.get(name, np.zeros(len(rows))) for name in ("dz", "count"))
+    return Slices(_labels(rows), rows["z"], thickness, _observed_volume(rows), counts, np.radians(bounds))
 
 
 def _labels(rows: Rows) -> np.ndarray:

@@ -6,11 +6,11 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from lactea.vertical.fit import Fit
+from lactea.vertical.fit import JOINT, Fit
 from lactea.vertical.model import Model
 
-MODERATE = 2.5
-STRENGTHS = {5.0: "strong", MODERATE: "moderate", 1.0: "weak"}
+MODERATE, STRONG = 2.5, 5.0
+STRENGTHS = {STRONG: "strong", MODERATE: "moderate", 1.0: "weak"}
 """The thresholds in |ln B| of Trotta 2008, which the paper uses."""
 
 
@@ -66,6 +66,26 @@ def best_fits(fits: Sequence[Fit]) -> dict[str, Fit]:
     return {
         name: max(group, key=lambda fit: fit.posterior.ln_evidence) for name, group in by_field(fits).items()
     }
+
+
+def disagreement(fits: Sequence[Fit]) -> float:
+    """ln B of separate fits against the joint one, for its best model, if that is strong; otherwise 0."""
+    best = best_fits(fits)
+    if JOINT not in best or len(best) == 1:
+        return 0.0
+    apart = [
+        fit.posterior.ln_evidence for fit in fits if fit.model == best[JOINT].model and fit.field != JOINT
+    ]
+    excess = sum(apart) - best[JOINT].posterior.ln_evidence
+    return excess if len(apart) == len(best) - 1 and excess > STRONG else 0.0
+
+
+def headline_fit(fits: Sequence[Fit]) -> Fit:
+    """The best joint fit; or, if there is none to rely on, the best of the field with most stars."""
+    best = best_fits(fits)
+    if JOINT in best and not disagreement(fits):
+        return best[JOINT]
+    return max((fit for fit in best.values() if fit.field != JOINT), key=lambda fit: fit.expected.sum())
 
 
 def bayes_factors(fits: Sequence[Fit]) -> list[BayesFactor]:

@@ -1,6 +1,7 @@
 """Counts per height slice, and how a density turns into the count expected in each."""
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -75,15 +76,12 @@ class Slices:
 class Response:
     """A slice's expected count is the sum over its nodes of weight x density. Arrays are (nodes, slices).
 
-    Attributes:
-        z: True heights, from the Sun.
-        radial_mean, radial_variance: Of R - R0 across the slice, at that height.
+    `z` holds true heights, from the Sun.
     """
 
+    slices: Slices
     z: Floats
     weights: Floats
-    radial_mean: Floats
-    radial_variance: Floats
 
     @classmethod
     def of(cls, slices: Slices, *, centres: bool = False, distance_error: float = 0.0) -> Self:
@@ -103,23 +101,31 @@ class Response:
             errors, chances = hermegauss(3 + int(distance_error / 0.05))
             stretch = np.exp(3 * distance_error**2 - distance_error * errors)
             weights = np.kron(chances[:, None] / chances.sum() * np.exp(4.5 * distance_error**2), weights)
-        z = np.kron(stretch[:, None], z)
-        return cls(z, weights, *_radial_moments(slices, z))
+        return cls(slices, np.kron(stretch[:, None], z), weights)
 
     def radial_factor(self, gradient: Floats) -> Floats:
         """The mean of exp(-gradient (R - R0)) across each slice, to second order in its width."""
-        return np.exp(gradient * (gradient * (self.radial_variance / 2) - self.radial_mean))
+        mean, variance = self._radial_moments
+        return np.exp(gradient * (gradient * (variance / 2) - mean))
+
+    @cached_property
+    def _radial_moments(self) -> Floats:
+        """Of R - R0. Spheres and cylinders surround the Sun, so a gradient cancels in them to first order."""
+        longitude, cotangent, area = self.slices.sightlines()
+        moments = []
+        for heights in self.z:
+            reach = np.abs(heights)[:, None] * cotangent
+            outward = np.hypot(SUN_RADIUS - reach * np.cos(longitude), reach * np.sin(longitude)) - SUN_RADIUS
+            mean = (area * outward).sum(axis=1)
+            moments.append([mean, (area * outward**2).sum(axis=1) - mean**2])
+        return np.nan_to_num(moments).swapaxes(0, 1)
+
+
+def field_title(name: str) -> str:
+    """A field as messages name it: "field 3" or "the sphere"."""
+    return f"the {name}" if name in ("sphere", "cylinder") else f"field {name}"
 
 
 def check_distance_error(fraction: float) -> None:
     if not 0 <= fraction <= MOST_DISTANCE_ERROR:
         raise InputError(f"the distance error is a fraction from 0 to {MOST_DISTANCE_ERROR}, not {fraction}")
-
-
-def _radial_moments(slices: Slices, z: Floats) -> tuple[Floats, Floats]:
-    """Spheres and cylinders surround the Sun, so a gradient cancels in them to first order."""
-    longitude, cotangent, area = slices.sightlines()
-    reach = np.abs(z)[..., None] * cotangent
-    outward = np.hypot(SUN_RADIUS - reach * np.cos(longitude), reach * np.sin(longitude)) - SUN_RADIUS
-    mean = (area * outward).sum(axis=-1)
-    return np.nan_to_num(mean), np.nan_to_num((area * outward**2).sum(axis=-1) - mean**2)

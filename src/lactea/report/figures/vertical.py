@@ -11,6 +11,7 @@ from lactea.report.vertical import drawing
 from lactea.report.vertical.drawing import PROFILE_COLOURS, PROFILE_LABELS, Entry, matching
 from lactea.result import Record
 from lactea.vertical.fit import JOINT
+from lactea.vertical.slices import field_title
 
 MOST_PANELS = 9
 
@@ -45,7 +46,7 @@ def _profiles(record: Record, best: list[Entry]) -> Plot:
     figure, panels = _grid(len(best), 2.8, "height from the Sun [kpc]", "stars per kpc$^3$")
     for axes, fit in zip(panels, best, strict=True):
         drawing.draw_profiles(axes, record, fit)
-    panels[0].legend()
+    panels[0].legend(loc="lower center")
     caption = (
         "Counted densities with Poisson errors, and each profile's median and 68% band. The curves are "
         "at the Sun's radius, before any blurring by distance errors."
@@ -59,9 +60,8 @@ def _residuals(record: Record, best: list[Entry]) -> Plot:
         slices = drawing.slices_of(record, fit["field"])
         axes.axhspan(-1, 1, color=GREY, alpha=0.2, lw=0)
         axes.plot(slices["z_kpc"], (slices["count"] - slices["expected"]) / np.sqrt(slices["expected"]), ".")
-        axes.set_title(
-            f"field {plain(fit['field'], 24)}: $\\chi^2$ = {fit['chi2']:.0f} / {fit['degrees_of_freedom']}"
-        )
+        name = plain(field_title(fit["field"]), 30)
+        axes.set_title(f"{name}: $\\chi^2$ = {fit['chi2']:.0f} / {fit['degrees_of_freedom']}")
     return Plot(
         "residuals",
         "Residuals from each field's best model. A run of one sign is unmodelled structure.",
@@ -74,6 +74,8 @@ def _bayes_factors(record: Record) -> Plot:
     best = {fit["field"]: fit for fit in matching(record.values["fits"], best=True)}
     for factor in record.values["bayes_factors"]:
         model, question = factor["model"], factor["question"]
+        if factor["field"] == JOINT and record.values["fields_disagree"]:
+            continue
         if all(model[key] == best[factor["field"]][key] for key in ("symmetry", "discs") if key != question):
             label = PROFILE_LABELS[model["profile"]]
             label += f" / {PROFILE_LABELS[factor['against']['profile']]}" * (question == "profile")
@@ -123,6 +125,6 @@ def _posterior(record: Record, headline: Entry) -> Plot:
         )
         axes.set(xlabel=f"{name} [{unit}]" if unit else name, yticks=[])
         axes.locator_params(axis="x", nbins=4)
-    where = "all fields jointly" if headline["field"] == JOINT else f"field {headline['field']}"
+    where = "all fields jointly" if headline["field"] == JOINT else field_title(headline["field"])
     caption = f"The posterior of the best model ({headline['profile']}, {headline['symmetry']}) for {where}."
     return Plot("posterior", caption, figure)

@@ -11,6 +11,7 @@ from lactea.report.style import BLACK, BLUE, GREEN, GREY, PURPLE, VERMILION, pla
 from lactea.result import Floats, Record
 from lactea.vertical.compare import MODERATE
 from lactea.vertical.fit import JOINT
+from lactea.vertical.slices import field_title
 
 Entry = Mapping[str, Any]
 """One of a record's fits or Bayes factors."""
@@ -54,7 +55,7 @@ def draw_profiles(axes: Axes, record: Record, like: Entry) -> None:
         axes.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
         axes.yaxis.set_major_formatter(LogFormatterSciNotation(minor_thresholds=(np.inf, np.inf)))
         axes.yaxis.set_minor_formatter(NullFormatter())
-    axes.set_title(f"field {plain(like['field'], 24)}, {like['symmetry']}")
+    axes.set_title(f"{plain(field_title(like['field']), 30)}, {like['symmetry']}")
 
 
 def draw_bayes_factors(axes: Axes, series: Mapping[str, Sequence[Entry]], colours: Sequence[str]) -> None:

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from lactea.vertical.compare import BayesFactor, best_fits
+from lactea.vertical.compare import BayesFactor, best_fits, disagreement
 from lactea.vertical.fit import JOINT, Fit, Settings
 from lactea.vertical.modes import SECOND_DISC_GAIN
 from lactea.vertical.priors import Priors, family
-from lactea.vertical.slices import Slices
+from lactea.vertical.slices import Slices, field_title
 
 _MOST_NAMES = 10
 
@@ -18,6 +18,13 @@ def cautions(
 ) -> list[str]:
     best = best_fits(fits)
     notes = []
+    if excess := disagreement(fits):
+        notes.append(
+            f"The fields disagree: separate fits beat the joint one by ln B = {excess:.0f}, "
+            "so do not rely on it. Check their completeness, or try --scale-length free."
+        )
+        del best[JOINT]
+        factors = [factor for factor in factors if factor.first.field != JOINT]
     if lone := [name for name in slices.names if not slices.only(name).has_both_hemispheres]:
         notes.append(
             f"There is one hemisphere only in {_fields(lone)}. That can measure neither an asymmetry nor "
@@ -32,7 +39,7 @@ def cautions(
         factor.first.field for factor in factors if factor.fragile and factor.question == "symmetry"
     ]:
         notes.append(f"The verdict on asymmetry depends on the priors in {_fields(fragile)}.")
-    return [*notes, *_scatter(best, settings), *_edges(best, settings.priors), *_disagreement(fits, best)]
+    return [*notes, *_scatter(best, settings), *_edges(best, settings.priors)]
 
 
 def _fields(names: Iterable[str]) -> str:
@@ -41,7 +48,9 @@ def _fields(names: Iterable[str]) -> str:
     listed = ", ".join(own[:_MOST_NAMES]) + (
         f" and {len(own) - _MOST_NAMES} more" if len(own) > _MOST_NAMES else ""
     )
-    parts = [f"field{'s' * (len(own) > 1)} {listed}"] * bool(own) + ["the joint fit"] * (JOINT in unique)
+    parts = [f"fields {listed}" if len(own) > 1 else field_title(listed)] * bool(own) + ["the joint fit"] * (
+        JOINT in unique
+    )
     return " and ".join(parts)
 
 
@@ -73,13 +82,3 @@ def _edges(best: dict[str, Fit], priors: Priors) -> Iterator[str]:
                     pressed.setdefault((family(name), edge), []).append(fit.field)
     for (name, edge), names in pressed.items():
         yield f"{name} presses against its prior's limit of {edge:g} in {_fields(names)}; see --prior."
-
-
-def _disagreement(fits: Sequence[Fit], best: dict[str, Fit]) -> Iterator[str]:
-    if joint := best.get(JOINT):
-        apart = [fit.posterior.ln_evidence for fit in fits if fit.model == joint.model and fit.field != JOINT]
-        if len(apart) == len(best) - 1 and (excess := sum(apart) - joint.posterior.ln_evidence) > 5:
-            yield (
-                f"The fields disagree: separate fits beat the joint one by ln B = {excess:.0f}, "
-                "so do not rely on it. Check their completeness, or try --scale-length free."
-            )

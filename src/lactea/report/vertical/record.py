@@ -10,9 +10,17 @@ from lactea.report.cells import to_csv
 from lactea.report.vertical import tables
 from lactea.report.vertical.notes import cautions
 from lactea.result import Record, Variable
-from lactea.vertical.compare import BayesFactor, Trend, bayes_factors, best_fits, latitude_trends
+from lactea.vertical.compare import (
+    BayesFactor,
+    Trend,
+    bayes_factors,
+    best_fits,
+    disagreement,
+    headline_fit,
+    latitude_trends,
+)
 from lactea.vertical.counting.counts import BOUNDS
-from lactea.vertical.fit import JOINT, WORST_ERROR, Fit, Settings
+from lactea.vertical.fit import WORST_ERROR, Fit, Settings
 from lactea.vertical.model import unit_of
 from lactea.vertical.priors import family
 from lactea.vertical.slices import Slices
@@ -23,7 +31,7 @@ STORED_DRAWS = 1000
 def vertical_record(slices: Slices, fits: Sequence[Fit], settings: Settings) -> Record:
     best, factors = best_fits(fits), bayes_factors(fits)
     trends = latitude_trends(fits, slices.latitudes())
-    headline = best.get(JOINT) or max(best.values(), key=lambda fit: fit.expected.sum())
+    headline, disagree = headline_fit(fits), bool(disagreement(fits))
     used = dict.fromkeys(family(name) for fit in fits for name in fit.posterior.draws)
     return Record(
         kind="vertical",
@@ -33,11 +41,12 @@ def vertical_record(slices: Slices, fits: Sequence[Fit], settings: Settings) -> 
             "bayes_factors": [_factor_values(factor) for factor in factors],
             "latitude_trends": [_trend_values(trend) for trend in trends],
             "headline_field": headline.field,
+            "fields_disagree": disagree,
         },
         tables=[
             tables.evidence(fits, settings, used),
-            *tables.comparisons(factors, best),
-            *tables.parameters(fits, best),
+            *tables.comparisons(factors, best, joint=not disagree),
+            *tables.parameters(fits, best, joint=not disagree),
             *tables.trends(trends, headline),
         ],
         arrays=_arrays(slices, fits, best, headline),

@@ -41,8 +41,9 @@ def evidence(fits: Sequence[Fit], settings: Settings, parameters: Iterable[str])
     return Table("Evidence, ln Z", ["field", *map(str, models)], rows, note)
 
 
-def comparisons(factors: Sequence[BayesFactor], best: Mapping[str, Fit]) -> Iterator[Table]:
+def comparisons(factors: Sequence[BayesFactor], best: Mapping[str, Fit], *, joint: bool) -> Iterator[Table]:
     """Asymmetry is shown for every profile; the other questions, for each field's best symmetry."""
+    factors = [factor for factor in factors if joint or factor.first.field != JOINT]
     for question, title in _TITLES.items():
         shown = [
             it
@@ -80,11 +81,11 @@ def _comparison(factor: BayesFactor, labels: Sequence[str]) -> list[Cell]:
     return [factor.first.field, models, f"{factor.ln_b:z.2f} ± {factor.error:.2f}", verdict, *varied]
 
 
-def parameters(fits: Sequence[Fit], best: Mapping[str, Fit]) -> Iterator[Table]:
+def parameters(fits: Sequence[Fit], best: Mapping[str, Fit], *, joint: bool) -> Iterator[Table]:
     """Every model of the joint fit or the only field; then, if there are several fields, the best of each."""
     groups = by_field(fits)
     note = "Posterior mean and sd. chi2 assumes Poisson errors alone."
-    if overall := groups.get(JOINT, fits if len(groups) == 1 else None):
+    if joint and (overall := groups.get(JOINT, fits if len(groups) == 1 else None)):
         rows: list[list[Cell]] = [
             [_heading(name), *(fit.summaries.get(name) for fit in overall)] for name in _names(overall)
         ]

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from lactea.errors import InputError
 from lactea.result import Floats
 from lactea.vertical.counting.regions import Field
-from lactea.vertical.counting.slices import Slices, describe
+from lactea.vertical.counting.slices import Slices
 from lactea.vertical.counting.tally import IMPRECISE, NOT_POSITIVE, Census, Integers, Tally
+from lactea.vertical.slices import field_title
 
 HEMISPHERES = ("south", "north")
 SIGMAS = 5.0
@@ -35,7 +36,7 @@ def tabulate_counts(census: Census, tally: Tally, *, allow_incomplete: bool = Fa
     _require_stars(tally)
     notes, gaps, parts = _lost_parallaxes(tally), _imprecise_parallaxes(census, tally), []
     for slices, counts, coverage in zip(census.regions, tally.counts, tally.coverage, strict=True):
-        name, volumes = describe(slices.region), slices.volumes(census.holes)
+        name, volumes = field_title(slices.region.name), slices.volumes(census.holes)
         sides = _outward(counts)
         filled = sides.any(axis=1)
         if not filled.any():

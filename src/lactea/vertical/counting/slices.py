@@ -9,6 +9,7 @@ from lactea.errors import InputError
 from lactea.result import Floats
 from lactea.vertical.counting.holes import Hole, lost_volume
 from lactea.vertical.counting.regions import Region, Sphere
+from lactea.vertical.slices import field_title
 
 MOST_SLICES = 1000
 
@@ -69,13 +70,14 @@ def slice_region(
     if isinstance(region, Sphere) and allow_incomplete:
         far = max(far, region.radius)
     low, high = region.complete_heights(near, far)
+    name = field_title(region.name)
     limits = f"the cuts are complete only from {near:.4g} to {far:.4g} kpc"
     if heights is None:
         if high <= low:
-            raise InputError(f"{describe(region)} has no complete slice: {limits}")
+            raise InputError(f"{name} has no complete slice: {limits}")
         if np.isinf(high):
             raise InputError(
-                f"{describe(region)} has no upper limit: give --distance-range, or both --magnitude and "
+                f"{name} has no upper limit: give --distance-range, or both --magnitude and "
                 "--absolute-magnitude, to say how far the catalogue is complete"
             )
         return Slices(region, near, low, high, count)
@@ -84,13 +86,7 @@ def slice_region(
     complete = low <= heights[0] and heights[1] <= high
     if not complete and not allow_incomplete:
         raise InputError(
-            f"{describe(region)} is complete only for {low:.4g} < |z| < {high:.4g} kpc; "
+            f"{name} is complete only for {low:.4g} < |z| < {high:.4g} kpc; "
             "narrow --heights, or give --allow-incomplete"
         )
     return Slices(region, near, *heights, count, complete)
-
-
-def describe(region: Region) -> str:
-    """A region as messages name it: "field 3" or "the sphere"."""
-    kind = type(region).__name__.lower()
-    return f"the {kind}" if region.name == kind else f"{kind} {region.name}"
