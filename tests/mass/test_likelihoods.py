@@ -82,7 +82,7 @@ def test_simulated_masers_have_unit_residuals_and_bad_rows_stand_out():
         term(type="masers", table=rows, bad_fraction=1e-4),
         np.random.default_rng(0).normal(size=(len(rows), 6)),
     )
-    normals[7, :3] = 6
+    normals[7, :3], normals[:, 4] = 6, 0
     residuals, bad = evaluate(lambda view: masers.simulate(view, normals).compare(view))
     assert np.median(np.abs(residuals - normals[:, :3])) < 0.05
     assert list(np.flatnonzero(bad > 0.5)) == [7]

@@ -81,7 +81,7 @@ def find_deprojections(file: RecipeFile, recipe: schema.ModelRecipe, fit: Record
         if part.type != "deprojected":
             continue
         place, given = Place(file, f"components.{name}"), part.model_extra or {}
-        if unknown := given.keys() - {"result", "mass_to_light"}:
+        if unknown := given.keys() - {"mass_to_light"}:
             raise place.error(
                 key := min(unknown), f"unknown key; {suggest(key, ['result', 'mass_to_light'])}"
             )
@@ -94,7 +94,7 @@ def find_deprojections(file: RecipeFile, recipe: schema.ModelRecipe, fit: Record
             continue
         from lactea.api.deprojected import bulge_sources
 
-        record = _open(place, given.get("result"), DEPROJECTIONS)
+        record = _open(place, part.result, DEPROJECTIONS)
         found[name] = replace(record, sources=bulge_sources(record))
     return found
 

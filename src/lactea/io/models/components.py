@@ -65,6 +65,8 @@ def _component(place: Place, part: Part) -> Component:
         raise place.error(
             "type", f"unknown '{part.type}'; {suggest(part.type, [*COMPONENT_TYPES, 'deprojected'])}"
         )
+    if part.result is not None:
+        raise place.error("result", 'is only for type = "deprojected"')
     kind = COMPONENT_TYPES[part.type]
     role = {"role": part.role} if part.role else {}
     found = arguments(place, kind, part.model_extra or {})

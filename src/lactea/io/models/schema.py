@@ -38,6 +38,7 @@ class Part(Section):
 
     type: str
     role: Literal["stars", "gas", "dark"] | None = None
+    result: Any = None
 
 
 class Noise(Section):

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from lactea.report.corner import corner
 from lactea.report.style import BLACK, BLUE, COLOURS, GREY, VERMILION, Plot, plain, subplots
 from lactea.report.units import familiar
 from lactea.result import Record, Variable
@@ -135,31 +135,8 @@ def _draw_prediction(axes: Any, position: Any, expected: Any) -> None:
 
 
 def _corner(record: Record) -> Plot:
-    import corner
-
     names = record.values["galaxy_parameters"][:_MOST_IN_CORNER]
     draws, factors, labels = zip(*(_shown(record, name) for name in names), strict=True)
-    size = 1.5 + 1.15 * len(names)
-    figure = Figure(figsize=(size, size))
-    corner.corner(
-        np.column_stack(draws),
-        fig=figure,
-        labels=[label.replace(".", "\n", 1) for label in labels],
-        truths=[
-            factor * record.values["best_fit"][name] for name, factor in zip(names, factors, strict=True)
-        ],
-        range=[0.998] * len(names),
-        levels=(0.68, 0.95),
-        smooth=1.0,
-        color=BLUE,
-        truth_color=GREY,
-        plot_datapoints=False,
-        plot_density=False,
-        fill_contours=True,
-        max_n_ticks=3,
-        labelpad=0.22,
-        label_kwargs={"fontsize": 9},
-        quiet=True,
-    )
-    figure.subplots_adjust(left=1.4 / size, bottom=1.4 / size, right=0.99, top=0.99)
+    best = [factor * record.values["best_fit"][name] for name, factor in zip(names, factors, strict=True)]
+    figure = corner(draws, [label.replace(".", "\n", 1) for label in labels], best)
     return Plot("corner", "The Galaxy's parameters in pairs: 68% and 95% regions, and the best fit.", figure)
