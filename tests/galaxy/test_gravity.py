@@ -177,6 +177,13 @@ def test_a_contracted_halo_follows_cautun():
     assert slope == pytest.approx(-float(halo.force(8.0, 0.0)[0]), rel=1e-4)
 
 
+def test_float32_is_refused_rather_than_used():
+    with jax.enable_x64(False):
+        for use in (lambda: COMPONENTS["disc"].field(8.0, 0.0), lambda: lactea.load_model("mcmillan2017")):
+            with pytest.raises(lactea.InputError, match="float32"):
+                use()
+
+
 def test_the_sun_is_where_astropy_puts_it():
     import astropy.units as u
     from astropy.coordinates import Galactocentric, SkyCoord

@@ -90,6 +90,12 @@ def test_a_start_with_no_finite_posterior_names_the_cause():
         lactea.fit(recipe)
 
 
+def test_another_table_does_not_inherit_the_sun_that_the_first_assumed(cli):
+    assert (
+        "states the Sun of its own" in cli("fit", "lactea2027", "--table", "rotation=rotation_ou2024").error
+    )
+
+
 def test_a_model_of_values_has_nothing_to_fit(cli):
     assert "nothing to fit" in cli("fit", "mcmillan2017").error
 

@@ -85,11 +85,15 @@ def _with_options(opened: Opened, tables: Mapping[str, Any], **sampling: Any) ->
     for name, table in tables.items():
         if name not in groups:
             raise InputError(f"{opened.file.label} has no table named '{name}'; {suggest(name, groups)}")
+        section = update[groups[name]][name]
+        if getattr(section, "sun_radius", None) or getattr(section, "sun_speed", None):
+            advice = "name your table in a copy of the recipe, with the Sun that it assumes"
+            raise opened.file.error(f"{groups[name]}.{name}", f"states the Sun of its own table; {advice}")
         if isinstance(table, str | os.PathLike) and table not in builtin.tables():
             table = Path(table).expanduser().absolute()
         # The recipe's choice of rows and columns was for its own table.
         own = {"table": table, "where": {}, "columns": {}, "citations": ()}
-        update[groups[name]][name] = update[groups[name]][name].model_copy(update=own)
+        update[groups[name]][name] = section.model_copy(update=own)
     return Opened(opened.file, recipe.model_copy(update=update), opened.blueprint, opened.deprojections)
 
 

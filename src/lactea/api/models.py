@@ -10,6 +10,7 @@ import numpy as np
 
 from lactea.api import feeds
 from lactea.errors import InputError
+from lactea.galaxy import require_float64
 from lactea.galaxy.model import Galaxy
 from lactea.io import builtin, store
 from lactea.io.galpot import read_tpot
@@ -54,6 +55,7 @@ def load_model(source: ModelSource, *, draws: int = DEFAULT_DRAWS) -> Model:
         source: A built-in name, a TOML recipe or the same as a dict, a .Tpot file, a `fit` or `deproject`
             result or its folder, or a Galaxy.
     """
+    require_float64()
     if isinstance(source, Model):
         return Model(
             source.name, source.galaxy, _thinned(source.draws, draws), source.sources, source.citations

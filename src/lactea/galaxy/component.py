@@ -12,6 +12,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from lactea.galaxy import require_float64
 from lactea.galaxy.rings import mass_in_sphere, ring_field
 from lactea.result import Floats
 
@@ -151,6 +152,7 @@ def _root(square: Array) -> Array:
 
 def _at_each(component: Component, method: str, *coordinates: ArrayLike) -> Any:
     """Apply a method of one point to broadcast arrays of points."""
+    require_float64()
     return _in_batches(component, method, *(jnp.asarray(c, dtype=float) for c in coordinates))
 
 

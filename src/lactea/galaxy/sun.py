@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from lactea.galaxy import require_float64
 from lactea.galaxy.component import parameter
 
 Vector = tuple[Array, Array, Array]
@@ -32,6 +33,9 @@ class Sun(eqx.Module):
     v: float = parameter("km/s", 12.24, lower=-math.inf)
     w: float = parameter("km/s", 7.25, lower=-math.inf)
     bar_angle: float = parameter("rad", 0.0, lower=-math.pi, upper=math.pi)
+
+    def __check_init__(self) -> None:
+        require_float64()
 
     @property
     def distance(self) -> Array:

@@ -24,6 +24,7 @@ from lactea.progress import log
 from lactea.result import Floats
 
 CHAINS = 4
+ATTEMPTS = 3
 MOST_REMOVED = 0.01
 LOWEST_EFFICIENCY = 0.02
 """With fewer effective samples per call than this, the proposal has probably missed part of the target."""
@@ -56,6 +57,11 @@ class Proposal:
         straight = self.warp.straighten(points)
         return self.mixture.log_density(straight) - self.warp.log_jacobian(straight)
 
+    def hedged(self) -> Self:
+        """With a share of wider components, which bounds the weights where the fit is too narrow."""
+        wide = self.mixture.widen(1 + 2 / np.sqrt(len(self.warp.centre)))
+        return type(self)(self.warp, self.mixture.blend(wide, 0.1))
+
     def step(self, points: Floats, lengths: Floats, rng: np.random.Generator) -> Floats:
         return self.warp.bend(self.mixture.step(self.warp.straighten(points), lengths, rng))
 
@@ -83,12 +89,17 @@ def adapt(
         log_weights += np.log(effective_size(log_weights)) - log_sum_exp(log_weights)
         recent = [*recent[-3:], (fresh, log_weights)]
         points, pooled = map(np.concatenate, zip(*recent, strict=True))
-        count = int(np.clip(effective_size(pooled) / (50 + 2 * dimensions**2), len(first.shares), 5))
-        proposal = Proposal.fit(points, pooled, rng, components=count, dof=first.dof)
+        proposal = _refit(points, pooled, rng, at_least=len(first.shares))
         if _settled(efficiencies):
             break
-    wide = proposal.mixture.widen(1 + 2 / np.sqrt(dimensions))
-    return Proposal(proposal.warp, proposal.mixture.blend(wide, 0.1))
+    return proposal.hedged()
+
+
+def _refit(points: Floats, log_weights: Floats, rng: np.random.Generator, at_least: int) -> Proposal:
+    """With as many components as the points can support."""
+    dimensions = points.shape[1]
+    count = int(np.clip(effective_size(log_weights) / (50 + 2 * dimensions**2), min(at_least, 5), 5))
+    return Proposal.fit(points, log_weights, rng, components=count, dof=degrees_of_freedom(dimensions))
 
 
 def _settled(efficiencies: list[float]) -> bool:
@@ -105,10 +116,31 @@ def importance_sample(
     wanted: int,
     parameters: Callable[[Floats], Floats],
 ) -> Draws:
-    """Draw from a fixed proposal until every one of the `parameters` has `wanted` effective samples.
+    """Draw until every one of the `parameters` has `wanted` effective samples.
+
+    An attempt that fails has shown where the proposal is thin, so the next one learns from its points.
+    """
+    for attempt in range(1, ATTEMPTS + 1):
+        draws, points, log_weights = _attempt(log_target, proposal, rng, wanted, parameters)
+        if not draws.failure or attempt == ATTEMPTS:
+            break
+        log.info("Improving the proposal, because %s", draws.failure)
+        flattened = log_weights * next_power(log_weights, 0.05)
+        proposal = _refit(points, flattened, rng, at_least=len(proposal.mixture.shares) // 2).hedged()
+    return draws
+
+
+def _attempt(
+    log_target: LogDensity,
+    proposal: Proposal,
+    rng: np.random.Generator,
+    wanted: int,
+    parameters: Callable[[Floats], Floats],
+) -> tuple[Draws, Floats, Floats]:
+    """The draws from one fixed proposal, and all of its points with their capped log weights.
 
     Of n weights, none may exceed sqrt(n) times their mean (Ionides 2008). If that cap removes a noticeable
-    part of the total, the proposal has missed part of the target, and the run fails.
+    part of the total, the proposal has missed part of the target, and the attempt fails.
     """
     points, log_weights = np.empty((0, len(proposal.warp.centre))), np.empty(0)
     more, kept = 2 * wanted, CHAINS * int(np.ceil(3 * wanted / CHAINS))
@@ -134,7 +166,7 @@ def importance_sample(
         more = int(len(points) * (1 if failure else np.clip(1.1 * wanted / ess - 1, 0.1, 2)))
     chains = points[chosen].reshape(CHAINS, kept // CHAINS, -1)
     diagnostics = {"pareto_k": tail, "efficiency": ess / len(points)}
-    return Draws(chains, ess, *ln_evidence(log_weights), "importance", diagnostics, failure)
+    return Draws(chains, ess, *ln_evidence(log_weights), "importance", diagnostics, failure), points, capped
 
 
 def _worst_effective_size(values: Floats, weights: Floats) -> float:

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from lactea.galaxy import require_float64
 from lactea.galaxy.chebyshev import RadialGrid
 from lactea.mass.parameters import Blueprint, Free
 from lactea.result import Floats
@@ -92,6 +93,7 @@ class Compiled:
         return jax.tree.map(lambda *pieces: np.concatenate(pieces), *parts)
 
     def _program(self, wrap: Callable[..., Any], function: Callable[..., Any]) -> Callable[..., Any]:
+        require_float64()
         if (wrap, function) not in self._programs:  # hashing the layout costs more than a call
             self._programs[wrap, function] = wrap(self.layout, function)
         return self._programs[wrap, function]
