@@ -76,14 +76,15 @@ class Pieces(NamedTuple):
     def curve(self, tolerance: float = 2e-6) -> Curve:
         """Halve the grid's steps until a straight line misses less than `tolerance` of the mass in each."""
         x = self._first_grid()
-        y = self.at(x)
+        y, (nodes, mass) = self.at(x), self.nodes()
+        mean = np.sum(mass * nodes) / mass.sum()
+        variance = np.sum(mass * (nodes - mean) ** 2)
         rough: NDArray[np.bool_] = np.ones(len(x) - 1, dtype=bool)
         while (steps := np.flatnonzero(rough & (np.diff(x) > 8 * np.abs(np.spacing(x[1:]))))).size:
             middle = (x[steps] + x[steps + 1]) / 2
             height = self.at(middle)
-            missed = (
-                np.abs(height - (y[steps] + y[steps + 1]) / 2) * (x[steps + 1] - x[steps]) > 4 * tolerance
-            )
+            area = np.abs(height - (y[steps] + y[steps + 1]) / 2) * (x[steps + 1] - x[steps])
+            missed = area * (1 + (middle - mean) ** 2 / variance / 30) > 4 * tolerance  # tails set the sd
             rough[steps] = missed
             x, y = np.insert(x, steps + 1, middle), np.insert(y, steps + 1, height)
             rough = np.insert(rough, steps + 1, missed)

@@ -72,9 +72,12 @@ def _survey(integral: Integral) -> tuple[Indices, Indices]:
         parts.append(np.concatenate([ln_sum(integral.ln_mass[..., which] - it, (1, 2)) for it in larger]))
     ln_share = np.concatenate(parts, axis=1)
     ln_share -= ln_sum(ln_share, 1)[:, None]
-    # Dividing out a huge ln L leaves only its rounding error.
+    # A far cell matters more than its mass says, through the variance.
+    cells = integral.cells
+    distance = np.maximum(cells.start[0] - integral.mean, integral.mean - cells.start[0] - cells.width[0])
+    ln_share += np.log1p(np.maximum(distance, 0) ** 2 / integral.variance)
     unresolved = (ln_share + integral.ln_error).max(axis=1) > np.log(4 * TOLERANCE)
-    unresolved |= abs(integral.ln_evidence[0]) > 1e9
+    unresolved |= abs(integral.ln_evidence[0]) > 1e9  # dividing out so huge a ln L leaves only rounding error
     matter = (ln_share[~unresolved] > _LN_NEGLIGIBLE).any(axis=0)
     matter |= integral.ln_mass.max(axis=(0, 1)) > _LN_NEGLIGIBLE
     return np.flatnonzero(matter), np.flatnonzero(unresolved)

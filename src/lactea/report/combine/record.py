@@ -11,6 +11,7 @@ from lactea.report.combine.tables import tables
 from lactea.report.combine.values import values
 from lactea.result import Record, Variable
 
+_MISPRINT = 30  # errors
 _FEWEST_EFFECTIVE = (10, 30)  # draws, for one varying nuisance and for several
 
 
@@ -61,6 +62,12 @@ def _notes(found: Findings, stated: Mapping[str, Any]) -> Iterator[str]:
         yield "The posterior has long tails, which set its sd; quote the median and the intervals."
     if found.curve.density[[0, -1]].max() > 0.05 * found.curve.density.max():
         yield "An end of the range cuts off the posterior. Widen --range, unless that is a physical limit."
+    distance = np.abs(table.value - summary.median) / np.hypot(table.error, summary.sd)
+    if distance.max() > _MISPRINT and "scale" not in found.study.priors:
+        yield (
+            f"{found.study.labels[distance.argmax()]} is {distance.max():.3g} errors from the consensus, and "
+            "widens the default priors. If it is a misprint or in another unit, correct it."
+        )
     if found.priors.scale <= np.minimum(table.minus, table.plus).min():
         yield "The scale is below every error, so the F models are the same as all-good."
     for name, it in stated["sensitivity"].items():

@@ -66,28 +66,14 @@ def _consensus(values: Values) -> Table:
     result, best, weighted = values["result"], values["best_model"], values["weighted_mean"]
     width = min(result.sd, (result.high - result.low) / 2)
     middle, wide = _interval(result.low, result.high, width), _interval(*values["interval_95"], width)
+    pdg, random = values["pdg"], values["random_effects"]
+    intervals = f"median {to_precision(result.median, width)}; 68%: {middle}; 95%: {wide}"
     rows: list[list[Cell]] = [
-        [
-            "Average over the models",
-            result,
-            f"median {to_precision(result.median, width)}; 68%: {middle}; 95%: {wide}",
-        ],
+        ["Average over the models", result, intervals],
         ["Best model", estimate(values["models"][best]), best],
-        [
-            "Weighted mean",
-            estimate(weighted),
-            _chi2(weighted, weighted["dof"]),
-        ],
-        [
-            "PDG scaled mean",
-            estimate(values["pdg"]),
-            f"scale factor {as_text(fixed(values['pdg']['scale_factor']))}",
-        ],
-        [
-            "Random effects",
-            estimate(values["random_effects"]),
-            f"tau = {values['random_effects']['tau']:.2g}",
-        ],
+        ["Weighted mean", estimate(weighted), _chi2(weighted, weighted["dof"])],
+        ["PDG scaled mean", estimate(pdg), f"scale factor {as_text(fixed(pdg['scale_factor']))}"],
+        ["Random effects", estimate(random), f"tau = {random['tau']:.2g}"],
     ]
     note = "The first row is the result to quote."
     if "at_centre" in values:
@@ -112,14 +98,15 @@ def _models(values: Values) -> Table:
         ]
         for name, it in models.items()
     ]
-    priors, result = values["priors"], values["result"]
+    priors, unit = values["priors"], values["result"].unit
+    low, high = priors["range"]
     note = (
         f"K is the Bayes factor against all-good. The priors are flat: the true value from "
-        f"{_interval(*priors['range'], priors['range'][1] / 100 - priors['range'][0] / 100)}, n from 1 to "
-        f"{priors['max_inflation']:g}, and Q and F up to 1, in units of {priors['scale']:.4g} {result.unit}"
+        f"{_interval(low, high, (high - low) / 10)}, n from 1 to {priors['max_inflation']:g}, and Q and F "
+        f"up to 1. Those two multiply the scale, {headed(format(priors['scale'], '.4g'), unit)}."
     )
     columns = ["Model", "Mean ± sd", "Weight", "ln Z", "log10 K", "ΔAIC", "ΔBIC", "f_good", "Peak"]
-    return Table("Models", columns, rows, note.strip() + ".")
+    return Table("Models", columns, rows, note)
 
 
 def _measurement(row: Values) -> Cell:
@@ -162,8 +149,8 @@ def _methods(values: Values) -> Table:
     rows = [[name, it["rows"], estimate(it)] for name, it in test["means"].items()]
     note = (
         f"Between the methods {_chi2(test, len(rows) - 1)}. "
-        f"Bootstrap: the mean of {len(rows)} rows scatters by "
-        f"{test['sd_one_per_method']:.2g} with one from each method, and by {test['sd_at_random']:.2g} with any."
+        f"Bootstrap: the mean of {len(rows)} rows scatters by {test['sd_one_per_method']:.2g} "
+        f"with one from each method, and by {test['sd_at_random']:.2g} with any."
     )
     return Table("Methods", ["Method", "Rows", "Weighted mean"], rows, note)
 
@@ -178,8 +165,9 @@ def _nuisances(values: Values) -> Table:
         ]
         for name, it in values["nuisances"].items()
     ]
-    effect = "revise" if values["nuisance_prior"] == "weak" else "do not revise"
-    note = f"{values['draws']:,} draws under a {values['nuisance_prior']} prior: the rows {effect} the nuisances."
+    kind = values["nuisance_prior"]
+    effect = "revise" if kind == "weak" else "do not revise"
+    note = f"{values['draws']:,} draws under a {kind} prior: the rows {effect} the nuisances."
     return Table(
         "Shared assumptions", ["Nuisance", "Mean ± sd", "d result / d nuisance", "Power"], rows, note
     )
