@@ -60,7 +60,7 @@ def test_two_distant_peaks_get_their_shares():
     np.testing.assert_allclose(target.best_fit(), 4, atol=1e-3)
 
 
-def test_smc_takes_over_when_the_weights_fail():
+def test_smc_takes_over_when_the_weights_fail(monkeypatch):
     def funnel(points):
         return stats.norm.logpdf(points[:, 0], 0, 0.7) + stats.norm.logpdf(
             points[:, 1:], 0, np.exp(points[:, :1])
@@ -70,10 +70,11 @@ def test_smc_takes_over_when_the_weights_fail():
         priors = [Prior(-500.0, 500.0)] * 8
         target = Target(funnel, priors, np.full(8, 0.1), np.random.default_rng(0), restarts=0)
         # A proposal that is far too narrow stands in for one that missed the funnel's mouth.
-        proposal = target.proposal
-        target.proposal = type(proposal)(proposal.warp, proposal.mixture.widen(0.3))
+        target.proposal = target.proposal.widen(0.3)
         return target.sample(500, sampler)
 
+    assert not sample("importance").failure  # it learns from its own failure
+    monkeypatch.setattr("lactea.inference.importance.ATTEMPTS", 1)
     assert sample("importance").failure
     draws = sample("auto")
     assert (draws.sampler, draws.failure) == ("smc", "")

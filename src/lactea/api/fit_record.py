@@ -216,7 +216,8 @@ def _prior_curves(assembled: Assembled, chains: Mapping[str, Floats]) -> Iterato
     problem, fractions = assembled.problem, np.linspace(0.001, 0.999, 200)
     for parameter in problem.free:
         if np.isfinite(parameter.prior.sd):
-            x = np.linspace(*parameter.prior.quantile(fractions[[0, -1]]), len(fractions))
+            low, high = parameter.prior.quantile(fractions[[0, -1]])
+            x = np.linspace(low, high, len(fractions))
             density = np.exp(log_priors(tabulate([parameter.prior]), x[:, None])[:, 0])
             yield parameter.name, Variable(("axis", "point"), np.array([x, density]), parameter.unit)
     reported = {expression: name for name, expression in problem.derived.items()}

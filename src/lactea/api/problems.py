@@ -71,8 +71,8 @@ class _Assembler:
         usual = {name: text for name, text in usual_quantities(self.galaxy).items() if name not in fitted}
         derived = usual | self.recipe.derived
         units = {name: self._unit(Place(self.file, "derived"), name, text) for name, text in derived.items()}
-        groups = (self._terms(group) for group in ("priors", "constraints", "checks"))
-        problem = Problem(self.model.blueprint, *groups, derived=derived)  # type: ignore[misc]
+        groups = {group: self._terms(group) for group in ("priors", "constraints", "checks")}
+        problem = Problem(self.model.blueprint, derived=derived, **groups)
         if not problem.free:
             raise self.file.error(
                 "", 'has nothing to fit; free a value, as in { prior = "normal", mean = 8.2, sd = 0.1 }'

@@ -163,7 +163,7 @@ def _sech_squared_layers(count: int = 14) -> tuple[Floats, Floats]:
     """sech^2 as a sum of exponential layers, good to 1e-9: y / (1 + y)^2 as a polynomial in y."""
     fit = np.polynomial.Chebyshev.interpolate(lambda y: 1 / (1 + y) ** 2, count - 1, domain=(0, 1))
     rates = np.arange(1.0, count + 1)
-    return 2 * fit.convert(kind=np.polynomial.Polynomial).coef / rates, rates
+    return 2 * fit.convert(kind=np.polynomial.Polynomial).coef.astype(float) / rates, rates
 
 
 # Each layer's share of the mass, and how many times thinner it is than the scale height.

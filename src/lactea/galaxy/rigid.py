@@ -56,7 +56,7 @@ class Rigid(Component):
         """Freeze all of a component but its amplitude."""
         if (amplitude := amplitude_of(component)) is None:
             return cls(1.0, _Shape(component), role=component.role)
-        unit = dataclasses.replace(component, **{amplitude: 1.0})  # type: ignore[arg-type]
+        unit = dataclasses.replace(component, **{amplitude: 1.0})
         return cls(getattr(component, amplitude), _Shape(unit), role=component.role)
 
     def density(self, R: ArrayLike, z: ArrayLike) -> Array:

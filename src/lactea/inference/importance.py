@@ -57,6 +57,9 @@ class Proposal:
         straight = self.warp.straighten(points)
         return self.mixture.log_density(straight) - self.warp.log_jacobian(straight)
 
+    def widen(self, factor: float) -> Self:
+        return type(self)(self.warp, self.mixture.widen(factor))
+
     def hedged(self) -> Self:
         """With a share of wider components, which bounds the weights where the fit is too narrow."""
         wide = self.mixture.widen(1 + 2 / np.sqrt(len(self.warp.centre)))
@@ -66,15 +69,12 @@ class Proposal:
         return self.warp.bend(self.mixture.step(self.warp.straighten(points), lengths, rng))
 
 
-def adapt(
-    log_target: LogDensity, first: StudentMixture, rng: np.random.Generator, rounds: int = 25
-) -> Proposal:
+def adapt(log_target: LogDensity, first: Proposal, rng: np.random.Generator, rounds: int = 25) -> Proposal:
     """Refit a proposal to its own weighted draws until it stops improving.
 
     Recent rounds are pooled, and their weights are flattened for as long as too few of them count.
     """
-    dimensions = first.centres.shape[1]
-    proposal, size = Proposal(Warp.identity(dimensions), first), 1200 + 80 * dimensions
+    proposal, size = first, 1200 + 80 * len(first.warp.centre)
     recent: list[tuple[Floats, Floats]] = []
     efficiencies: list[float] = []
     for done in range(rounds):
@@ -89,7 +89,7 @@ def adapt(
         log_weights += np.log(effective_size(log_weights)) - log_sum_exp(log_weights)
         recent = [*recent[-3:], (fresh, log_weights)]
         points, pooled = map(np.concatenate, zip(*recent, strict=True))
-        proposal = _refit(points, pooled, rng, at_least=len(first.shares))
+        proposal = _refit(points, pooled, rng, at_least=len(first.mixture.shares))
         if _settled(efficiencies):
             break
     return proposal.hedged()

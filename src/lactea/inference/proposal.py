@@ -119,11 +119,11 @@ class StudentMixture:
 
     @cached_property
     def _factors(self) -> Floats:
-        return np.linalg.cholesky(self.scales)
+        return np.linalg.cholesky(self.scales).astype(float)
 
     @cached_property
     def _whiteners(self) -> Floats:
-        return np.linalg.inv(self._factors)
+        return np.linalg.inv(self._factors).astype(float)
 
     def _noise(self, members: NDArray[np.intp], rng: np.random.Generator) -> Floats:
         """A Gaussian vector for each point, with its component's scale matrix as covariance."""

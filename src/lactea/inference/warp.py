@@ -119,7 +119,7 @@ def _plan(dimensions: int) -> tuple[list[int], list[list[int]]]:
     Returns each coordinate's own place followed by the total count, and for each coordinate the places of
     the monomials that it multiplies.
     """
-    degrees, places, partners = [0], [], []
+    degrees, places, partners = [0], list[int](), list[list[int]]()
     for i in range(dimensions):
         highest = 3 if i < CUBIC else 2 if i < QUADRATIC else 1
         places.append(len(degrees))

@@ -1,6 +1,7 @@
 """A corner plot. The corner package would import ArviZ where that is installed, which takes seconds."""
 
 from collections.abc import Sequence
+from itertools import combinations_with_replacement
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -18,7 +19,8 @@ _PANEL, _MARGIN = 1.1, 1.25  # inches
 def corner(draws: Sequence[Floats], labels: Sequence[str], marked: Sequence[float]) -> Figure:
     """Each quantity's histogram and each pair's 68% and 95% regions, with one point marked."""
     count, size = len(draws), _MARGIN + _PANEL * len(draws) + 0.1
-    figure = Figure(figsize=(size, size), layout="none")
+    figure = Figure(figsize=(size, size))
+    figure.set_layout_engine("none")  # it would take longer than all the drawing
     grid = figure.add_gridspec(
         count,
         count,
@@ -30,7 +32,7 @@ def corner(draws: Sequence[Floats], labels: Sequence[str], marked: Sequence[floa
         hspace=0.06,
     )
     edges = [np.histogram_bin_edges(x, _BINS, tuple(np.percentile(x, [0.05, 99.95]))) for x in draws]
-    for row, column in zip(*np.tril_indices(count), strict=True):
+    for column, row in combinations_with_replacement(range(count), 2):
         axes = figure.add_subplot(grid[row, column], xlim=edges[column][[0, -1]], xticks=[], yticks=[])
         if row == column:
             axes.stairs(*np.histogram(draws[row], edges[row]), fill=True, color=BLUE, alpha=0.6)
@@ -38,7 +40,7 @@ def corner(draws: Sequence[Floats], labels: Sequence[str], marked: Sequence[floa
         else:
             _draw_regions(axes, draws[column], draws[row], edges[column], edges[row])
             axes.plot(marked[column], marked[row], "+", color=BLACK)
-            axes.set_ylim(edges[row][[0, -1]])
+            axes.set_ylim(edges[row][0], edges[row][-1])
         for axis, index, outermost in (
             (axes.xaxis, column, row == count - 1),
             (axes.yaxis, row, column == 0 < row),

@@ -118,7 +118,7 @@ class Masers(Dataset):
         along = self._adjust(view.circular_speed(R), source)
         v_x = (along * y - self.inward * x) / R - sun.u
         v_y = -(along * x + self.inward * y) / R - sun.v - view.local_circular_speed
-        per_km_s = (1.0, *[1 / (KM_S_PER_MAS_YR_KPC * distance)] * 2)
+        per_km_s = [np.ones(1), *[1 / (KM_S_PER_MAS_YR_KPC * distance)] * 2]
         return [
             (
                 scale * (v_x * axis[0][source] + v_y * axis[1][source] - (sun.w * axis[2])[source]),

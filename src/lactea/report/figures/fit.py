@@ -72,7 +72,7 @@ def _posteriors(record: Record) -> Plot:
     for axes, name in zip(panels.flat, names, strict=False):
         draws, factor, label = _shown(record, name)
         if np.isfinite(draws).all() and np.ptp(draws) > 1e-9 * np.abs(draws).max():
-            edges = np.linspace(*np.percentile(draws, [0.1, 99.9]), 37)
+            edges = np.linspace(np.percentile(draws, 0.1), np.percentile(draws, 99.9), 37)
             axes.hist(draws, edges, density=True, histtype="stepfilled", alpha=0.6)
         if name in priors:
             values, density = priors[name].values
