@@ -128,9 +128,7 @@ def beside_nuts():
         compiled += seconds(lambda: chains(keys).block_until_ready())  # noqa: B023
         exact = average.estimate(index)
         worst = max(worst, abs(float(chains(keys).mean()) - exact.mean) / exact.sd)
-    print(
-        f"NUTS, 20 rows: {usual:.1f} s, or {compiled:.2f} s once compiled; its means are off by {worst:.3f} sd"
-    )
+    print(f"NUTS, 20 rows: {usual:.1f} s, or {compiled:.2f} s once compiled; means off by {worst:.3f} sd")
     for label, taken in ours.items():
         print(
             f"{label:42}{1000 * taken:7.0f} ms: {usual / taken:.0f} and {compiled / taken:.0f} times faster"

@@ -23,6 +23,8 @@ from lactea.report.combine.budget import with_budget
 from lactea.report.combine.record import combine_record
 from lactea.result import Record, Source, Summary
 
+_SLOW_FROM = 500  # rows
+
 
 def combine(
     table: TableSource,
@@ -75,6 +77,10 @@ def combine(
     rates = _star_formation(reading)
     if study.assumptions.varying:
         log.info("Integrating 8 models for each of %d draws", study.assumptions.draws)
+    elif len(study.data) > _SLOW_FROM:
+        log.info(
+            "Integrating 8 models of %d rows%s", len(study.data), "; --no-checks halves the time" * checks
+        )
     found = analyse(study, checks=checks)
     record = combine_record(found)
     record = replace(

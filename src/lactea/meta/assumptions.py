@@ -14,6 +14,7 @@ if TYPE_CHECKING:  # it imports SciPy, which a plain table can do without
     from lactea.inference.priors import Prior
 
 DRAWS = 1000
+_SHIFTS = 64
 
 
 @dataclass(frozen=True)
@@ -63,9 +64,14 @@ class Assumptions:
             ratio = (1 + ratio) ** (1 / max(len(names), 2))
         rng = np.random.default_rng(seed)
         drawn = {name: np.repeat(value, len(index)) for name, value in {**self.medians, **held}.items()}
+        taken: list[Floats] = []
         for axis, name in enumerate(names):
-            rank = np.argsort(np.argsort((rng.random() + index / ratio**axis) % 1)) if axis else index
-            drawn[name] = self.nuisances[name].quantile((rank + 0.5) / count)
+            fractions = (index + 0.5) / count
+            if axis:
+                sequences = (rng.random((_SHIFTS, 1)) + index / ratio**axis) % 1
+                fractions = _least_correlated(fractions[sequences.argsort().argsort()], taken)
+            taken.append(fractions)
+            drawn[name] = self.nuisances[name].quantile(fractions)
         return drawn
 
     def applied(self, data: Measurements, at: Values) -> tuple[Measurements, Floats]:
@@ -77,3 +83,21 @@ class Assumptions:
         if self.disc_rows:
             value = self.disc_rows.adjusted(value, at)
         return replace(data, value=value, minus=minus, plus=plus), np.log(factor).sum(axis=0)
+
+
+def resolving_draws(versions: Measurements) -> float:
+    """About how many draws lie within the narrowest peak that the rows could make among the nuisances.
+
+    The weights alone cannot tell, since a peak that falls between the draws leaves no trace in them.
+    """
+    error = versions.error.mean(axis=1, keepdims=True)
+    moves = versions.value - versions.value.mean(axis=1, keepdims=True)
+    moves = (moves - np.average(moves, axis=0, weights=error[:, 0] ** -2)) / error
+    count = moves.shape[1]
+    return float(count * np.exp(-np.log1p(np.linalg.svdvals(moves) ** 2 / count).sum() / 2))
+
+
+def _least_correlated(candidates: Floats, taken: list[Floats]) -> Floats:
+    """The shift that is least correlated with the earlier coordinates, with their tails weighed in."""
+    new, old = (np.log(it / (1 - it)) for it in (candidates, np.array(taken)))
+    return candidates[np.abs(new @ old.T).max(axis=1).argmin()]

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from lactea.meta.cubature import Integral, integrate, ln_sum, normalised
+from lactea.meta.cubature import TOLERANCE, Integral, integrate, ln_sum, normalised
 from lactea.meta.models import MODELS, Model
 from lactea.meta.problem import Batch
 from lactea.result import Floats
@@ -16,6 +16,7 @@ from lactea.threads import across_cores
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
+_MANY_DRAWS = 20  # from which each needs less precision, as the draws themselves then err by more
 _THREADED_FROM = 150  # rows x versions; below it the arrays are too small to release the interpreter for long
 
 
@@ -70,7 +71,7 @@ class Average:
     @classmethod
     def of(cls, batch: Batch, ln_weight: Floats | float = 0.0, *, weak: bool = False) -> Self:
         def solve(model: Model) -> Integral:
-            return integrate(model, batch)
+            return integrate(model, batch, TOLERANCE if len(batch) < _MANY_DRAWS else 10 * TOLERANCE)
 
         return cls(each(solve, MODELS, len(batch.data) * len(batch)), ln_weight, weak)
 

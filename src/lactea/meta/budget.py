@@ -41,7 +41,7 @@ def budget(found: Findings, rows: DiscRows, rates: Average | None, *, best: bool
     only = found.average.best if best else None
     bulge, version = _sample(Pieces.of(found.average, only), rng)
     disc = rows.disc.mass(found.draws)[version] / rows.unit
-    bulge, version, disc = (array[disc > 0] for array in (bulge, version, disc))
+    bulge, version, disc = bulge[disc > 0], version[disc > 0], disc[disc > 0]
     summaries = {"bulge": found.best.summary if best else found.summary}
     rate, mean_rate = None, None
     if rates:

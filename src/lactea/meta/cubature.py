@@ -35,7 +35,7 @@ class Cells(NamedTuple):
     width: Floats
 
     def take(self, which: slice | NDArray) -> Self:
-        return type(self)(*(array[..., which] for array in self))
+        return type(self)(self.version[which], self.start[:, which], self.width[:, which])
 
     def split(self, parts: Indices) -> Self:
         """Cut each cell into equal pieces: parts[0] along mu, and parts[1] along t."""
@@ -77,11 +77,11 @@ class _Estimates(NamedTuple):
     coarse: NDArray[np.bool_]  # along mu and t: too wide for one halving to be enough
 
 
-def integrate(model: Model, batch: Batch) -> Integral:
+def integrate(model: Model, batch: Batch, tolerance: float = TOLERANCE) -> Integral:
     cells = _first_cells(model, batch)
     found = _estimate(model, batch, cells)
     for _ in range(_MAX_ROUNDS):
-        ln_evidence, mean, variance, parts = _judge(cells, found, len(batch))
+        ln_evidence, mean, variance, parts = _judge(cells, found, len(batch), tolerance)
         settled = (parts == 1).all(axis=0)
         if settled.all():
             break
@@ -121,27 +121,33 @@ def _first_cells(model: Model, batch: Batch) -> Cells:
     return Cells(version, start, width).split(np.array([np.ones_like(along_t), along_t]))
 
 
-def _judge(cells: Cells, found: _Estimates, size: int) -> tuple[Floats, Floats, Floats, Indices]:
+def _judge(
+    cells: Cells, found: _Estimates, size: int, tolerance: float
+) -> tuple[Floats, Floats, Floats, Indices]:
     """Each version's ln Z, mean and variance so far, and the pieces into which to cut each cell."""
     version = cells.version
     top = np.full(size, _LN_ZERO)
     np.maximum.at(top, version, found.ln_mass)
     share = np.exp(found.ln_mass - top[version])
-    total = np.bincount(version, share)
+    total = _total(version, share)
     share /= total[version]
     ln_evidence = top + np.log(total)
-    rough = np.bincount(version, share * cells.start[0])
+    rough = _total(version, share * cells.start[0])
     offset = cells.start[0] - rough[version] + found.mean
-    shift = np.bincount(version, share * offset)
+    shift = _total(version, share * offset)
     distance = (offset - shift[version]) ** 2
-    variance = np.bincount(version, share * (distance + found.variance))
+    variance = _total(version, share * (distance + found.variance))
     # A far cell matters more than its mass says, through the variance.
-    floor = np.bincount(version, share * (0.02 * cells.width[0]) ** 2)
+    floor = _total(version, share * (0.02 * cells.width[0]) ** 2)
     leverage = 1 + (distance + cells.width[0] ** 2 / 12) / (variance + floor)[version]
-    allowed = np.maximum(TOLERANCE, 1e-15 * np.abs(ln_evidence))  # a huge ln L carries rounding noise
+    allowed = np.maximum(tolerance, 1e-15 * np.abs(ln_evidence))  # a huge ln L carries rounding noise
     cut = found.ln_error + np.log(leverage) > (ln_evidence + np.log(allowed))[version]
     cut &= cells.width > 16 * np.spacing(np.abs(cells.start))
     return ln_evidence, rough + shift, variance, 1 + cut * (1 + 2 * found.coarse)
+
+
+def _total(version: Indices, terms: Floats) -> Floats:
+    return np.asarray(np.bincount(version, terms), dtype=float)
 
 
 def t_rule(model: Model) -> tuple[Floats, Floats]:
@@ -248,7 +254,8 @@ def _ln_likelihood(model: Model, batch: Batch, cells: Cells) -> tuple[Floats, Fl
     where = start, _LOW_ENDS * width, _HIGH_ENDS * width
     curvature = bad.steepest[:, 0, 0]
     if good is None:
-        return sum(bad.at(*where, rows).sum(axis=0) for rows in passes(batch)), 2 * curvature.sum(axis=0)
+        sums = [bad.at(*where, rows).sum(axis=0) for rows in passes(batch)]
+        return np.sum(sums, axis=0), 2 * curvature.sum(axis=0)
     near = (good.peak - good.at(start, 0 * width, width))[:, 0, 0] < _REACH**2 / 2
     curvature = np.where(near, good.steepest[:, 0, 0], curvature)
     f_good, weights = fraction.nodes(batch.data.n_groups)

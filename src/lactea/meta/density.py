@@ -69,9 +69,8 @@ class Pieces(NamedTuple):
         piece = np.repeat(np.arange(len(count)), count)
         point = np.arange(len(piece)) + np.repeat(first - (count.cumsum() - count), count)
         place = (x[point] - self.start[piece]) / self.width[piece]
-        return np.bincount(
-            point, np.exp(lobatto.interpolate_logarithm(self.ln_density, piece, place)), len(x)
-        )
+        heights = np.exp(lobatto.interpolate_logarithm(self.ln_density, piece, place))
+        return np.asarray(np.bincount(point, heights, len(x)), dtype=float)
 
     def curve(self, tolerance: float = 2e-6) -> Curve:
         """Halve the grid's steps until a straight line misses less than `tolerance` of the mass in each."""

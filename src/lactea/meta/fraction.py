@@ -44,7 +44,8 @@ def ln_mixture(passes: Iterable[tuple[Floats, Floats]], f_good: Floats) -> Float
 
     Each pass holds ln L_good and ln L_bad for at most `ROWS_PER_PASS` groups, on its first axis.
     """
-    total, common = 0.0, 0.0
+    total: Floats | float = 0.0
+    common = 0.0
     for good, bad in passes:
         ratio = good_over_bad(good, bad)
         coefficients = _expand(ratio.reshape(len(ratio), -1))

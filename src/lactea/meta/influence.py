@@ -4,11 +4,13 @@ Dividing the posterior by a group's likelihood leaves that group out, on the nod
 Where that would move weight to cells that were not resolved, the integral is done afresh instead.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from lactea.meta import fraction, lobatto
+from lactea.meta.average import Estimate, Moments
 from lactea.meta.cubature import (
     TOLERANCE,
     Cells,
@@ -22,44 +24,66 @@ from lactea.meta.cubature import (
     normalised,
     passes,
 )
-from lactea.meta.models import Bells
+from lactea.meta.models import MODELS, Bells
 from lactea.meta.problem import Batch, Indices, Measurements, Priors
 from lactea.result import Floats
 
 _LN_NEGLIGIBLE = np.log(1e-7)
+_LN_WEIGHTLESS = -50.0
+_FEW = 12  # groups, that are quicker to integrate afresh than to refine for
+_AT_ONCE = 200  # groups, to bound the memory
 
 
 class Influence(NamedTuple):
-    """One entry for each group. The last three describe the table without it."""
+    """One entry for each group. The last four describe the table without it.
+
+    `ln_ceiling` is NaN where they can be trusted, and elsewhere an upper bound on the ln evidence.
+    """
 
     probability_bad: Floats
     ln_evidence: Floats
     mean: Floats
     variance: Floats
+    ln_ceiling: Floats
 
 
-def influence(integral: Integral, data: Measurements, priors: Priors, *, leave_out: bool) -> Influence:
-    """Unless `leave_out`, only `probability_bad` is to be trusted."""
-    matter, unresolved = _survey(integral)
+def influence(integral: Integral) -> Influence:
+    matter, ln_ceiling = _survey(integral)
     probability_bad, ln_mass = _reweighted(integral, matter)
     cells = integral.cells.take(matter)
     offset = (cells.start[0] - integral.mean[0] + lobatto.NODES[:, None] * cells.width[0]).ravel()
-    ln_mass = ln_mass.reshape(data.n_groups, -1)
+    ln_mass = ln_mass.reshape(len(ln_mass), -1)
     share = normalised(ln_mass, axis=1)
     shift = share @ offset
     variance = np.einsum("gn,gn->g", share, (offset - shift[:, None]) ** 2)
-    found = Influence(
-        probability_bad, integral.ln_evidence + ln_sum(ln_mass, 1), integral.mean + shift, variance
-    )
-    if leave_out and unresolved.size:
-        afresh = integrate(integral.model, Batch.leaving_out(data, priors, unresolved))
-        for name in ("ln_evidence", "mean", "variance"):
-            getattr(found, name)[unresolved] = getattr(afresh, name)
-    return found
+    ln_evidence = integral.ln_evidence + ln_sum(ln_mass, 1)
+    return Influence(probability_bad, ln_evidence, integral.mean + shift, variance, ln_ceiling)
 
 
-def _survey(integral: Integral) -> tuple[Indices, Indices]:
-    """The cells that matter with any one group left out, and the groups that they cannot serve."""
+def leave_one_out(influences: Sequence[Influence], data: Measurements, priors: Priors) -> list[Estimate]:
+    """The average over the models without each group, from every model's influences."""
+    _, ln_evidence, mean, variance, ln_ceiling = np.swapaxes(influences, 0, 1)
+    moments = Moments(np.where(np.isnan(ln_ceiling), ln_evidence, -np.inf), mean, variance)
+    # With gross outliers some models resolve no group at all, but those have no weight either.
+    for index in np.argsort(-np.fmax(ln_ceiling, -np.inf).max(axis=1)):
+        floor = moments.ln_evidence.max(axis=0) + _LN_WEIGHTLESS
+        groups = np.flatnonzero(ln_ceiling[index] > floor)
+        if len(groups) > _FEW:  # one finer integral may serve them all
+            finer = influence(integrate(MODELS[index], Batch.of(data, [priors]), TOLERANCE**3))
+            served = groups[np.isnan(finer.ln_ceiling[groups])]
+            for whole, part in zip(moments, finer[1:4], strict=True):
+                whole[index, served] = part[served]
+            groups = np.flatnonzero((ln_ceiling[index] > floor) & (finer.ln_ceiling > floor))
+        for first in range(0, len(groups), _AT_ONCE):
+            some = groups[first : first + _AT_ONCE]
+            afresh = Moments.of([integrate(MODELS[index], Batch.leaving_out(data, priors, some))])
+            for whole, part in zip(moments, afresh, strict=True):
+                whole[index, some] = part[0]
+    return moments.averages()
+
+
+def _survey(integral: Integral) -> tuple[Indices, Floats]:
+    """The cells that matter with any one group left out, and each group's `ln_ceiling`."""
     batch, parts = integral.batch, []
     for which in chunks(batch, len(integral.cells.version), integral.ln_mass[..., 0].size):
         cells = integral.cells.take(which)
@@ -71,16 +95,19 @@ def _survey(integral: Integral) -> tuple[Indices, Indices]:
         )
         parts.append(np.concatenate([ln_sum(integral.ln_mass[..., which] - it, (1, 2)) for it in larger]))
     ln_share = np.concatenate(parts, axis=1)
+    rounding = 1e-13 * abs(integral.ln_evidence[0])  # what is left when a huge ln L is divided out
+    ln_ceiling = integral.ln_evidence + ln_sum(ln_share + np.maximum(integral.ln_error, 0), 1) + rounding
     ln_share -= ln_sum(ln_share, 1)[:, None]
     # A far cell matters more than its mass says, through the variance.
     cells = integral.cells
-    distance = np.maximum(cells.start[0] - integral.mean, integral.mean - cells.start[0] - cells.width[0])
-    ln_share += np.log1p(np.maximum(distance, 0) ** 2 / integral.variance)
-    unresolved = (ln_share + integral.ln_error).max(axis=1) > np.log(4 * TOLERANCE)
-    unresolved |= abs(integral.ln_evidence[0]) > 1e9  # dividing out so huge a ln L leaves only rounding error
-    matter = (ln_share[~unresolved] > _LN_NEGLIGIBLE).any(axis=0)
+    share, middle = np.exp(ln_share), cells.start[0] + cells.width[0] / 2 - integral.mean
+    distance = (middle - share @ middle[:, None]) ** 2
+    variance = np.sum(share * (distance + cells.width[0] ** 2 / 50), axis=1, keepdims=True)
+    ln_share += np.log1p(distance / variance)
+    trusted = ((ln_share + integral.ln_error).max(axis=1) < np.log(4 * TOLERANCE)) & (rounding < TOLERANCE)
+    matter = (ln_share[trusted] > _LN_NEGLIGIBLE).any(axis=0)
     matter |= integral.ln_mass.max(axis=(0, 1)) > _LN_NEGLIGIBLE
-    return np.flatnonzero(matter), np.flatnonzero(unresolved)
+    return np.flatnonzero(matter), np.where(trusted, np.nan, ln_ceiling)
 
 
 def _reweighted(integral: Integral, matter: Indices) -> tuple[Floats, Floats]:

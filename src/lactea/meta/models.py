@@ -114,14 +114,15 @@ def bells(rule: Rule, batch: Batch, version: Indices, parameter: Floats) -> Bell
     data = batch.data
     if rule == "flat":
         size = np.bincount(data.group_of_row)[:, None, None]
-        peak = -size * np.log(batch.high - batch.low)[version]
-        parts = [np.zeros_like(peak), peak, np.zeros_like(peak)]
+        peak: Floats = -np.log(batch.high - batch.low)[version] * size
+        parts: list[Floats] = [np.zeros_like(peak), peak, np.zeros_like(peak)]
     else:
         amount = parameter if rule == "n" else parameter * batch.scale[version]
         parts = _singles(rule, batch, version, amount)
         if data.blocks:
             pieces = [parts, *(_block(rule, batch, block, version, amount) for block in data.blocks)]
-            parts = [np.concatenate(p) for p in zip(*(np.broadcast_arrays(*p) for p in pieces), strict=True)]
+            pieces = [list(np.broadcast_arrays(*piece)) for piece in pieces]
+            parts = [np.concatenate(arrays) for arrays in zip(*pieces, strict=True)]
         if data.symmetric:
             parts = parts[:3]
     included = batch.included[:, None, version]

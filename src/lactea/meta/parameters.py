@@ -49,7 +49,7 @@ def parameters(integral: Integral, data: Measurements, priors: Priors) -> Parame
     if not model.mixture:
         return Parameters(None, marginal, None, best)
     f_good, joint = _with_ends(data, _f_good(pinned) * marginal.density)
-    return Parameters(Curve.of(f_good, np.trapezoid(joint, grid)), marginal, joint, best)
+    return Parameters(Curve.of(f_good, np.asarray(np.trapezoid(joint, grid))), marginal, joint, best)
 
 
 def _grid(integral: Integral, t: Stretch) -> Floats:

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from lactea.meta.assumptions import Assumptions
-from lactea.meta.average import Average, Estimate, Moments, each
+from lactea.meta.average import Average, Estimate, each
 from lactea.meta.classical import Classical, classical
 from lactea.meta.cubature import Integral, normalised
 from lactea.meta.density import Curve, Pieces
 from lactea.meta.disc import SUN_RADIUS, Values
-from lactea.meta.influence import Influence, influence
+from lactea.meta.influence import Influence, influence, leave_one_out
 from lactea.meta.maximum import ln_maximum
 from lactea.meta.methods import MethodTest, compare_methods
 from lactea.meta.models import MODELS, Model
@@ -141,13 +141,13 @@ def analyse(study: Study, *, checks: bool = True) -> Findings:
         integral = central.integrals[index]
         wanted = leave_out or integral.model.mixture
         fit = _fit(study, average, index, integral, parameters(integral, table, priors))
-        return fit, influence(integral, table, priors, leave_out=leave_out) if wanted else None
+        return fit, influence(integral) if wanted else None
 
     inspected = each(inspect, range(len(MODELS)), len(table) * len(weights))
     influences = [found for _, found in inspected if found]
     mixtures = [index for index, model in enumerate(MODELS) if model.mixture]
     chances = np.array([found.probability_bad for fit, found in inspected if found and fit.model.mixture])
-    without = Moments(*np.swapaxes(influences, 0, 1)[1:]).averages() if leave_out else []
+    without = leave_one_out(influences, table, priors) if leave_out else []
     curve = Pieces.of(average).curve()
     return Findings(
         study=study,

@@ -87,7 +87,8 @@ def _gaussian_fit(result: Result, model: str) -> tuple[float, float]:
     from scipy.optimize import curve_fit
 
     arrays, moments = result.arrays[f"model_{model}"], result["models"][model]
-    x = np.linspace(*result["priors"]["range"], 2001)
+    low, high = result["priors"]["range"]
+    x = np.linspace(low, high, 2001)
     y = np.interp(x, arrays["value"].values, arrays["density"].values, left=0, right=0)
 
     def gaussian(x: Any, height: float, mean: float, sd: float) -> Any:

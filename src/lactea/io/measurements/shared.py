@@ -51,7 +51,7 @@ class Shared:
             with self._at(f"nuisances.{name}"):
                 unit = _unit(name, section.unit)
                 power, assumed = self._scaling(name, section, unit)
-                positive = power.any() or _UNITS.get(name) == "kpc"
+                positive = bool(power.any()) or _UNITS.get(name) == "kpc"
                 found[name] = Nuisance(_prior(sections[name], unit, positive=positive), unit, power, assumed)
         for name, factor in recipe.factors.items():
             with self._at(f"factors.{name}"):

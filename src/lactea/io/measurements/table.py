@@ -85,7 +85,10 @@ def read_measurements(
     estimate_errors: bool = False,
     base: Path | None = None,
 ) -> Published:
-    rows = read_table(source, [*_COLUMNS, _SYSTEMATIC], mapping=mapping, where=where, base=base)
+    # A symmetric error that the user chose must not give way to asymmetric ones that were merely found.
+    one_error = {"error", "error_minus", "error_plus"} & set(mapping or ()) == {"error"}
+    columns = [column for column in (*_COLUMNS, _SYSTEMATIC) if not (one_error and column.side)]
+    rows = read_table(source, columns, mapping=mapping, where=where, base=base)
     if len(rows) < 2:
         raise rows.error("there is only one row, and combining needs at least two")
     if len(rows) > MOST_ROWS:
@@ -114,7 +117,7 @@ def read_measurements(
 
 def listed(labels: Sequence[str], chosen: Any, most: int = 4) -> str:
     """The names of the rows picked by a mask, for a sentence."""
-    names = [labels[row] for row in np.flatnonzero(chosen)]
+    names = [labels[row] for row in np.flatnonzero(chosen).tolist()]
     return "; ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 

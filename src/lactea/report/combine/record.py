@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from lactea.meta.assumptions import resolving_draws
 from lactea.meta.density import Curve
 from lactea.meta.study import Findings, ModelFit
 from lactea.report.combine.tables import tables
@@ -37,7 +38,7 @@ def combine_record(found: Findings) -> Record:
 def _density(curve: Curve, unit: str) -> dict[str, Variable]:
     return {
         "value": Variable(("value",), curve.value, unit),
-        "density": Variable(("value",), curve.density, f"({unit})**-1" if unit else ""),
+        "density": Variable(("value",), curve.density),
     }
 
 
@@ -65,8 +66,8 @@ def _notes(found: Findings, stated: Mapping[str, Any]) -> Iterator[str]:
     distance = np.abs(table.value - summary.median) / np.hypot(table.error, summary.sd)
     if distance.max() > _MISPRINT and "scale" not in found.study.priors:
         yield (
-            f"{found.study.labels[distance.argmax()]} is {distance.max():.3g} errors from the consensus, and "
-            "widens the default priors. If it is a misprint or in another unit, correct it."
+            f"{found.study.labels[int(distance.argmax())]} is {distance.max():.3g} errors from the "
+            "consensus, and widens the default priors. If it is a misprint or in another unit, correct it."
         )
     if found.priors.scale <= np.minimum(table.minus, table.plus).min():
         yield "The scale is below every error, so the F models are the same as all-good."
@@ -83,7 +84,7 @@ def _count_peaks(curve: Curve) -> int:
     density = curve.density
     valleys = np.flatnonzero((density[1:-1] < density[:-2]) & (density[1:-1] <= density[2:])) + 1
     count, start = 1, 0
-    for valley in valleys:
+    for valley in valleys.tolist():
         sides = slice(start, valley + 1), slice(valley, None)
         heavy = all(np.trapezoid(density[side], curve.value[side]) > 0.05 for side in sides)
         if heavy and all(density[side].max() > 5 * density[valley] for side in sides):
@@ -95,10 +96,11 @@ def _failure(found: Findings, stated: Mapping[str, Any]) -> str:
     if not found.average.converged:
         return "an integral did not reach its tolerance; narrow --range, and check the smallest errors."
     assumptions = found.study.assumptions
-    several = len(assumptions.varying) > 1
-    if assumptions.weak and assumptions.varying and stated["effective_draws"] < _FEWEST_EFFECTIVE[several]:
-        return (
-            f"the rows favour only {stated['effective_draws']:.0f} of the {stated['draws']:,} draws of the "
-            "nuisances; raise --draws, or narrow their priors."
-        )
+    if assumptions.weak and assumptions.varying:
+        useful = min(stated["effective_draws"], resolving_draws(found.average.integrals[0].batch.data))
+        if useful < _FEWEST_EFFECTIVE[len(assumptions.varying) > 1]:
+            return (
+                f"the rows fix the nuisances so well that only {useful:.0f} of the {stated['draws']:,} draws "
+                "count; raise --draws, or narrow the nuisances' priors."
+            )
     return ""

@@ -1,7 +1,7 @@
 """The tables of `lactea combine`, from its values."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from lactea.report.cells import as_text
@@ -46,8 +46,8 @@ def to_precision(number: float, error: float) -> str:
     return f"{number / 10.0**exponent:z.{exponent - last}f}e{exponent}"
 
 
-def _interval(low: float, high: float, error: float) -> str:
-    return f"{to_precision(low, error)} to {to_precision(high, error)}"
+def _interval(ends: Sequence[float], error: float) -> str:
+    return " to ".join(to_precision(end, error) for end in ends)
 
 
 def _chi2(test: Values, dof: int) -> str:
@@ -65,7 +65,7 @@ def _at_centre(values: Values) -> str:
 def _consensus(values: Values) -> Table:
     result, best, weighted = values["result"], values["best_model"], values["weighted_mean"]
     width = min(result.sd, (result.high - result.low) / 2)
-    middle, wide = _interval(result.low, result.high, width), _interval(*values["interval_95"], width)
+    middle, wide = _interval((result.low, result.high), width), _interval(values["interval_95"], width)
     pdg, random = values["pdg"], values["random_effects"]
     intervals = f"median {to_precision(result.median, width)}; 68%: {middle}; 95%: {wide}"
     rows: list[list[Cell]] = [
@@ -102,7 +102,7 @@ def _models(values: Values) -> Table:
     low, high = priors["range"]
     note = (
         f"K is the Bayes factor against all-good. The priors are flat: the true value from "
-        f"{_interval(low, high, (high - low) / 10)}, n from 1 to {priors['max_inflation']:g}, and Q and F "
+        f"{_interval((low, high), (high - low) / 10)}, n from 1 to {priors['max_inflation']:g}, and Q and F "
         f"up to 1. Those two multiply the scale, {headed(format(priors['scale'], '.4g'), unit)}."
     )
     columns = ["Model", "Mean ± sd", "Weight", "ln Z", "log10 K", "ΔAIC", "ΔBIC", "f_good", "Peak"]

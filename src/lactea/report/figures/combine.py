@@ -178,17 +178,21 @@ def draw_joint(axes: Any, record: Record, rule: str) -> Any:
     x, y = arrays["parameter"].values, arrays["f_good"].values
     contours = axes.contourf(x, y, density / density.max(), np.linspace(0, 1, 11), cmap="Blues")
     axes.set(xlabel=f"${rule}$", ylabel=r"$f_\mathrm{good}$", title=f"free-{rule}")
-    axes.locator_params(axis="x", nbins=5)
+    axes.locator_params(axis="x", nbins=4)
     return contours
 
 
 def draw_parameter(axes: Any, record: Record, rule: str) -> None:
+    peaks = []
     for name, dashes in ((f"free-{rule}", "-"), (f"all-bad-{rule}", "--")):
         curve = _curve(record, f"model_{name}", "parameter", "parameter_density")
-        axes.plot(curve.value, curve.density, dashes, color=_COLOURS[rule], label=name)
-    axes.set(ylim=(0, None), xlabel=f"${rule}$", ylabel="Probability density", xmargin=0)
-    axes.locator_params(axis="x", nbins=5)
-    axes.legend()
+        axes.plot(curve.value, curve.density / curve.density.max(), dashes, color=_COLOURS[rule], label=name)
+        peaks.append(curve.value[curve.density.argmax()])
+    axes.set(ylim=(0, 1.25), xlabel=f"${rule}$", ylabel="Density / its peak", xmargin=0)
+    axes.locator_params(axis="x", nbins=4)
+    if 0 < min(peaks) < axes.get_xlim()[1] / 50:
+        axes.set(xscale="log", xlim=(min(peaks) / 10, axes.get_xlim()[1]))
+    axes.legend(ncols=2, loc="upper center")
 
 
 def draw_bulge_to_total(axes: Any, record: Record) -> None:
@@ -196,7 +200,8 @@ def draw_bulge_to_total(axes: Any, record: Record) -> None:
     consistent, independent = (
         draws[name].values.ravel() for name in ("bulge_to_total", "independent_bulge_to_total")
     )
-    edges = np.linspace(*np.quantile(independent, [0.0005, 0.995]), 50)
+    low, high = np.quantile(independent, [0.0005, 0.995])
+    edges = np.linspace(low, high, 50)
     for ratio, style in (
         (consistent, {"color": BLACK, "label": "bulge and disc from the same draws"}),
         (independent, {"color": BLUE, "ls": "--", "label": "drawn independently"}),
