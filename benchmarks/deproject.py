@@ -1,7 +1,7 @@
 """The deprojection's solver beside the paper's method, nonlinear conjugate gradients; and the command's cost.
 
     python benchmarks/deproject.py                 one solve on the paper's grid, both ways
-    python benchmarks/deproject.py --command       time and peak memory of `lactea deproject`, first run and warm
+    python benchmarks/deproject.py --command       time and peak memory of the command, first run and warm
     python benchmarks/deproject.py --command --grid 120 120 81
 
 Both solvers minimise the same compiled objective from the same parametric fit to a simulated map of 10,240
@@ -39,7 +39,7 @@ CLOSE_ENOUGH = 1.0
 @jax.value_and_grad
 def objective(field, projection, data, penalty):
     field = field.reshape(penalty.grid.shape)
-    misfit = data.weights * (data.values - projection.predict(field))
+    misfit = data.weights * (data.values - projection.predict(projection.scene.freedom * field))
     return misfit @ misfit / 2 + penalty.terms(field).sum()
 
 

@@ -13,6 +13,7 @@ import lactea
 from lactea.api import deprojected
 from lactea.bar.densities import density_at
 from lactea.cli.main import dispatch
+from lactea.sky.brightness import surface_brightness
 from lactea.sky.lensing import optical_depth
 
 QUICK = {"grid": (24, 16, 13), "zodiacal": False, "members": 10, "mass_to_light": 4e8}
@@ -34,7 +35,8 @@ def inputs(sky, clump, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def saved(inputs):
-    options = "--bar-angle 25 --grid 24 16 13 --no-zodiacal --members 10 --mass-to-light 4e8 --spiral 5 --no-figures"
+    options = "--bar-angle 25 --grid 24 16 13 --no-zodiacal --members 10 --mass-to-light 4e8"
+    options += " --spiral 5 --no-figures"
     files = [inputs / "map.ecsv", "--clump", inputs / "clump.csv", "--out", inputs / "result"]
     assert dispatch(["deproject", *map(str, files), *options.split()]) == 0
     return inputs / "result"
@@ -123,10 +125,15 @@ def test_a_scan_on_dask_agrees_with_a_local_one(inputs):
 @pytest.mark.slow
 def test_the_real_map_is_fitted_to_under_a_tenth_of_a_magnitude(shared_data):
     stars, dust = (shared_data / "dirbe_e90" / f"e90gal0{band}.fits" for band in (4, 9))
-    result = lactea.deproject(stars, bar_angle=25, dust=dust, beam=0.7, crpix_shift=(0.5, 0.5), members=0)
+    result = lactea.deproject(stars, bar_angle=25, dust=dust, beam=0.7, crpix_shift=(0.5, 0.5), members=10)
     assert result.converged
     assert result["held_out_scatter_mag"] < 0.09
     assert result["bar_region_masked_fraction"] < 0.1
+    # The penalties are weak here, so the draws stray far; they must still show the same sky.
+    model = lactea.load_model(result)
+    l, b = np.radians(np.meshgrid([-8.0, 0, 8], [-5.0, -3, 3, 5]))
+    best, *drawn = (np.asarray(surface_brightness(it, l, b)) for it in (model.galaxy, *model.draws))
+    assert np.sqrt(np.mean(np.log(drawn / best) ** 2)) < 0.04
 
 
 @pytest.mark.parametrize(

@@ -5,12 +5,18 @@ import numpy as np
 import pytest
 
 from lactea.bar import ensemble, mocks
+from lactea.bar.deformation import WIDTHS, deformation
+from lactea.bar.densities import density_on
 from lactea.bar.penalties import STRETCH, Penalty, Weights
 from lactea.bar.scene import State
 from lactea.bar.screening import folds
 from lactea.bar.selection import CrossValidation, climb
 from lactea.bar.solver import Measurements, linear_solve, linearise, objective, penalty_terms, solve
 from lactea.galaxy.gridded import Grid
+from lactea.galaxy.model import Galaxy
+from lactea.galaxy.spiral import TwoLayerDisc
+from lactea.galaxy.sun import Sun
+from lactea.galaxy.triaxial import TriaxialBulge
 
 WEIGHTS = Weights(0.2, 1e4, 5.0)
 
@@ -91,10 +97,17 @@ def test_the_tangent_is_the_derivative_of_the_predictions(solved):
     assert found == pytest.approx((up - down) / 2e-4, abs=2e-5)
 
 
+def test_the_columns_are_the_derivatives_too(solved):
+    scene, *_, model = solved
+    change = State(np.random.default_rng(0).normal(size=model.state.parameters.size), 0 * model.state.field)
+    up, down = (np.asarray(scene.predict(model.state.moved(change, h))) for h in (1e-5, -1e-5))
+    assert model.columns @ change.parameters == pytest.approx((up - down) / 2e-5, abs=1e-4)
+
+
 def test_no_direction_leads_further_downhill(solved):
     scene, data, penalty, _, solution, model = solved
     for rng in np.random.default_rng(1).spawn(3):
-        change = ensemble.draw(scene, model, data, penalty, rng)
+        change = ensemble.draw(scene, model, data, penalty, rng).moved(solution.state, -1)
         up, down = (objective(scene, data, penalty, solution.state.moved(change, h)) for h in (0.01, -0.01))
         slope, curvature = (up - down) / 0.02, (up + down - 2 * solution.objective) / 1e-4
         assert slope**2 / (2 * curvature) < 0.01
@@ -109,14 +122,35 @@ def test_held_out_values_do_not_reach_their_own_predictions(solved, fitter):
     assert np.mean((other - clean)[fold != 2]) > 0.03
 
 
-def test_the_ensemble_has_the_posterior_variance(solved):
+def test_the_ensemble_has_the_posterior_variance_and_fits_the_map(solved):
     # For a force g, the solver's response is (posterior covariance) g: no random numbers are involved.
     scene, data, penalty, *_, model = solved
-    probe = State(0 * model.state.parameters, bump(scene.grid, (1.3, 0, 0.6), (0.4, 0.4, 0.2)))
-    pushed, still = (linear_solve(model, data, penalty, shake=State(probe[0], k * probe[1])) for k in (30, 0))
-    variance = np.vdot(probe.field, pushed.change.field - still.change.field) / 30
-    draws = [ensemble.draw(scene, model, data, penalty, rng) for rng in np.random.default_rng(2).spawn(50)]
-    assert np.std([np.vdot(probe.field, it.field) for it in draws]) == pytest.approx(variance**0.5, rel=0.25)
+    probe = bump(scene.grid, (1.3, 0, 0.6), (0.4, 0.4, 0.2))
+
+    def measured(state):
+        return np.vdot(probe, np.log(density_on(scene.light(state), scene.grid)))
+
+    units = [State(unit, 0 * probe) for unit in np.eye(model.state.parameters.size)]
+    slopes = np.array([measured(model.state.moved(unit, 1e-6)) - measured(model.state) for unit in units])
+    force = State(slopes / 1e-6, probe * scene.freedom)
+    pushed, still = (
+        linear_solve(model, data, penalty, shake=State(*(k * it for it in force))).change for k in (30, 0)
+    )
+    variance = sum(map(np.vdot, force, pushed.moved(still, -1))) / 30
+    draws = [ensemble.draw(scene, model, data, penalty, rng) for rng in np.random.default_rng(2).spawn(40)]
+    assert np.std([measured(it) for it in draws]) == pytest.approx(variance**0.5, rel=0.3)
+    moves = [np.sum((data.weights * (np.asarray(scene.predict(it)) - model.predicted)) ** 2) for it in draws]
+    assert max(moves) < 0.05 * data.values.size
+
+
+def test_the_first_two_deformations_make_a_generalised_ellipsoid():
+    grid, sun, disc = Grid((24, 16, 13)), Sun(8.0), TwoLayerDisc(1e-3, 2.3, 0.2, 0.04, 0.5)
+    plain = Galaxy({"bulge": TriaxialBulge(400.0, 0.1, 2.4, 0.4, 0.33), "disc": disc}, sun)
+    boxy = mocks.BoxyBulge(400.0, 2.4, 0.4, 0.33, face_on_exponent=2.002, edge_on_exponent=2.004)
+    expected = np.log(density_on(Galaxy({"bulge": boxy, "disc": disc}, sun), grid) / density_on(plain, grid))
+    amplitudes = np.append([1 / 2.004 - 0.5, 1 / 2.002 - 0.5], np.zeros(WIDTHS.size - 2))
+    found = jax.jit(deformation, static_argnums=2)(plain, amplitudes, grid)
+    assert np.asarray(found) == pytest.approx(expected, rel=0.01, abs=1e-6)
 
 
 def test_the_search_finds_the_best_weights_and_keeps_held_ones():

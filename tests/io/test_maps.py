@@ -52,6 +52,27 @@ def saved(unit, path):
     return path
 
 
+def without(unit, *keys):
+    for key in keys:
+        del unit.header[key]
+    return unit
+
+
+def changed(unit, **cards):
+    unit.header.update(cards)
+    return unit
+
+
+def from_0_to_360():
+    l, b = np.meshgrid(np.arange(0, 360, 0.5), np.arange(-15, 15.1, 0.5))
+    return fits.PrimaryHDU(pattern(l, b), changed(image(), CRPIX1=1, CRPIX2=31, CDELT1=0.5).header)
+
+
+def extension(before, *, header=True):
+    unit = image()
+    return fits.HDUList([*before, fits.ImageHDU(unit.data, unit.header if header else None)])
+
+
 ECLIPTIC = "barycentricmeanecliptic"
 KINDS = {
     "plate carree": image,
@@ -61,6 +82,11 @@ KINDS = {
     "ecliptic": lambda: image(("ELON-ZEA", "ELAT-ZEA"), ECLIPTIC, centre=(267, -5.5)),
     "fine pixels": lambda: image(step=0.04, shape=(401, 603)),
     "too many pixels": lambda: image(step=0.16, shape=(180, 480)),
+    "from 0 to 360": from_0_to_360,
+    "loosely spelt": lambda: changed(image(), CTYPE1="glon-car", CTYPE2="glat-car", CUNIT1="Degrees"),
+    "after a table": lambda: extension([fits.PrimaryHDU(), fits.table_to_hdu(Table({"a": [1], "c": [2]}))]),
+    "coordinates in the primary": lambda: extension([fits.PrimaryHDU(header=image().header)], header=False),
+    "frame as SKYCOORD": lambda: changed(without(healpix(), "COORDSYS"), SKYCOORD="Galactic"),
     "ring": healpix,
     "nested": lambda: healpix("nested"),
     "equatorial healpix": lambda: healpix(system="C", frame="icrs"),
@@ -88,6 +114,13 @@ def test_tables_agree_whatever_their_order_and_longitudes(name, tmp_path):
     assert other.sky.l == pytest.approx(plain.sky.l)
     assert np.array_equal(other.sky.brightness, plain.sky.brightness)
     assert (other.unit, other.sources[0].identity) == (plain.unit, plain.sources[0].identity)
+
+
+def test_a_table_may_be_equatorial():
+    pixels = table()
+    seen = SkyCoord(pixels["l_deg"], pixels["b_deg"], unit="deg", frame="galactic").icrs
+    sky = sky_of({"ra": seen.ra.deg, "dec": seen.dec.deg, "brightness": pixels["brightness"].value})
+    assert sky.brightness == pytest.approx(pattern(*np.degrees([sky.l, sky.b])), abs=1e-6)
 
 
 def test_the_ecliptic_crosses_the_plane_at_six_degrees():
@@ -127,17 +160,6 @@ def test_a_shifted_reference_pixel_moves_the_map():
     assert sky_of(unit, crpix_shift=(3, 0.5)).brightness == pytest.approx(sky_of(image()).brightness)
 
 
-def without(unit, *keys):
-    for key in keys:
-        del unit.header[key]
-    return unit
-
-
-def changed(unit, **cards):
-    unit.header.update(cards)
-    return unit
-
-
 @pytest.mark.parametrize(
     ("make", "message"),
     [
@@ -153,6 +175,7 @@ def changed(unit, **cards):
         (lambda: image(centre=(30, 0)), "one side of the bulge"),
         (lambda: image(step=2, shape=(10, 20)), "too few"),
         (lambda: changed(image(), BUNIT="mag/arcsec2"), "in magnitudes"),
+        (lambda: changed(image(), BMAJ="42 arcmin"), "BMAJ is '42 arcmin'"),
         (fits.PrimaryHDU, "no image or table"),
     ],
 )

@@ -18,13 +18,13 @@ from lactea.io.quantities import Amount, in_unit
 from lactea.io.tables import Column, Rows, TableSource
 from lactea.result import Floats, Variable
 from lactea.sky.clump import CLUMP_WIDTH, MODULUS, ClumpDistances, clump_distribution, peak_of
+from lactea.sky.sightlines import DUSTY_LATITUDE
 from lactea.sky.survey import Survey
 
 MOST_DISTRIBUTIONS = 10_000
 MOST_BANDED_DISTRIBUTIONS = 100
 MOST_PAIRED = 10
 
-_DUSTY_LATITUDE = 2.0
 _MEASURED = [Column("clump_mu", "mag", aliases=("distance_modulus",), required=False, allow_empty=True)]
 _PEAKS = slice(1, None)
 
@@ -109,8 +109,8 @@ def _distributions(survey: Survey, model: Model) -> dict[str, dict[str, Variable
 
 def _compare(rows: Rows, predicted: Floats) -> tuple[dict[str, float] | None, str]:
     """The free zero point and the scatter about it, away from the dust in the plane."""
-    used = np.isfinite(rows["clump_mu"] - predicted) & (np.abs(rows["b"]) > _DUSTY_LATITUDE)
-    which = f"measured peaks at |b| > {_DUSTY_LATITUDE:g} degrees"
+    used = np.isfinite(rows["clump_mu"] - predicted) & (np.abs(rows["b"]) > DUSTY_LATITUDE)
+    which = f"measured peaks at |b| > {DUSTY_LATITUDE:g} degrees"
     if (count := int(used.sum())) < 2:
         return None, f"There are too few {which} to compare with."
     data = ClumpDistances(

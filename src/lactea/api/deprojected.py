@@ -42,7 +42,7 @@ def bulge_sources(record: Record) -> list[Source]:
 
 
 def pack(models: Sequence[Gridded]) -> dict[str, Variable]:
-    """Deprojected densities on one grid, as a group of arrays. Each one's `scale` is its mass-to-light ratio."""
+    """Densities on one grid, as a group of arrays. Each one's `scale` is its mass-to-light ratio."""
     rows = [numbers_of(model) for model in models]
     group = {name: Variable(("model",), np.array([row[name] for row in rows])) for name in rows[0]}
     axes = {

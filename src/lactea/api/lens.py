@@ -20,11 +20,11 @@ from lactea.io.sky_image import SkyRectangle
 from lactea.io.tables import Column, Rows, TableSource
 from lactea.result import Floats, Table, Variable
 from lactea.sky.lensing import SOURCE_REACH, optical_depth
+from lactea.sky.sightlines import DUSTY_LATITUDE
 from lactea.sky.survey import Survey
 
 MAP_FILE = "tau.fits"
 
-_DUSTY_LATITUDE = 2.0
 _FEWEST_EVENTS = 20
 _MEASURED = (
     Column("tau", required=False, allow_empty=True),
@@ -171,8 +171,8 @@ class _Report:
                 "The table's tau is not near 1e-6, so it was left out; head it tau_1e-6 if need be."
             )
             return {}
-        reliable = np.isfinite(measured / predicted) & (np.abs(rows["b"]) > _DUSTY_LATITUDE)
-        which = f"|b| > {_DUSTY_LATITUDE:g} degrees"
+        reliable = np.isfinite(measured / predicted) & (np.abs(rows["b"]) > DUSTY_LATITUDE)
+        which = f"|b| > {DUSTY_LATITUDE:g} degrees"
         if "n_events" in rows:
             reliable &= rows["n_events"] >= _FEWEST_EVENTS
             which += f" and at least {_FEWEST_EVENTS} events"

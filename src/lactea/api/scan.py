@@ -138,8 +138,9 @@ def _combined(job: Job, by_angle: Mapping[float, Record]) -> Result:
         tables=[*_tables(rows, ranking.peak, bar_angle), *report.tables(values)],
         arrays=stored,
         notes=[
-            f"The model is that for {best.values['bar_angle_deg']:g} degrees. The angle's uncertainty comes from "
-            "resampling patches of sky, and leaves out any bias from the shapes that the penalties favour.",
+            f"The model is that for {best.values['bar_angle_deg']:g} degrees. The angle's uncertainty "
+            "comes from resampling patches of sky, and leaves out any bias from the shapes that the "
+            "penalties favour.",
             *report.notes(job, values, ""),
         ],
         failure=_failure(angles, members, ranking),

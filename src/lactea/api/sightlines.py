@@ -1,17 +1,16 @@
 """What `sky`, `clump` and `lens` share: their input, bands from posterior draws, and the rows they report."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
-import erfa
 import numpy as np
 
 from lactea.api.models import DEFAULT_DRAWS, Model, ModelSource, load_model
 from lactea.errors import InputError
+from lactea.io.directions import read_directions
 from lactea.io.quantities import Amount, in_unit, several_in_unit
-from lactea.io.sky_image import SkyRectangle, wrapped
-from lactea.io.tables import TEXT, Column, Rows, TableSource, read_table
+from lactea.io.sky_image import SkyRectangle
+from lactea.io.tables import TEXT, Column, Rows, TableSource
 from lactea.progress import log
 from lactea.result import Floats, Table, Variable
 from lactea.sky.survey import TOLERANCE, Survey
@@ -24,14 +23,6 @@ _USUAL_EVALUATIONS = 400_000  # sight lines x draws: a few seconds
 _MOST_EVALUATIONS = 100_000_000
 
 _NAME = Column("name", TEXT, aliases=("field",), required=False, allow_empty=True)
-_GALACTIC = (
-    Column("l", "deg", angle="any", required=False),
-    Column("b", "deg", angle="latitude", required=False),
-)
-_EQUATORIAL = (
-    Column("ra", "rad", angle="ra", required=False, allow_empty=True),
-    Column("dec", "rad", angle="latitude", required=False, allow_empty=True),
-)
 
 
 def load_stars(source: ModelSource, lines: int, draws: int | None) -> Model:
@@ -57,21 +48,10 @@ def load_stars(source: ModelSource, lines: int, draws: int | None) -> Model:
 def read_sightlines(
     source: TableSource, measured: Sequence[Column], mapping: Mapping[str, str] | None
 ) -> Rows:
-    """Rows with `l` and `b` in degrees, from a table of those or of ICRS ra and dec, or a SkyCoord."""
-    if hasattr(source, "transform_to"):
-        galactic = source.transform_to("galactic").spherical
-        source = {"l": np.ravel(galactic.lon.wrap_at("180d").deg), "b": np.ravel(galactic.lat.deg)}
-    rows = read_table(source, [*_GALACTIC, *_EQUATORIAL, _NAME, *measured], mapping=mapping)
+    rows = read_directions(source, [_NAME, *measured], mapping)
     if len(rows) > MAX_SIGHT_LINES:
         raise rows.error(f"{len(rows):,} sight lines are more than the limit of {MAX_SIGHT_LINES:,}")
-    if "l" in rows and "b" in rows:
-        return rows
-    if not ("ra" in rows and "dec" in rows):
-        raise rows.error("needs the columns l and b, or ra and dec; choose them as in --column l=HEADING")
-    for name in ("ra", "dec"):
-        rows.require(np.isfinite(rows[name]), name, "the cell is empty")
-    l, b = np.degrees(erfa.icrs2g(rows["ra"], rows["dec"]))
-    return replace(rows, columns={**rows.columns, "l": wrapped(l), "b": b})
+    return rows
 
 
 def rectangle(longitudes: Sequence[Amount], latitudes: Sequence[Amount], pixel: Amount) -> SkyRectangle:

@@ -15,7 +15,7 @@ from scipy.optimize import least_squares
 from lactea.bar import ensemble
 from lactea.bar.data import MAG_PER_E_FOLD, Flags, SkyMap
 from lactea.bar.densities import resample
-from lactea.bar.parametric import PRIORS, Family
+from lactea.bar.parametric import Family
 from lactea.bar.penalties import Penalty, Smoothing, Weights
 from lactea.bar.scene import Scene, State
 from lactea.bar.screening import Screening, folds, inflation, patches, screen
@@ -157,18 +157,17 @@ def deproject(
     if settings.members:
         log.info("Drawing an ensemble of %d", settings.members)
     near, rng = linearise(coarse, first.state, columns), np.random.default_rng(settings.seed)
-    centre = final.state._replace(field=resample(final.state.field, fine.grid, coarse.grid))
-    changes = across_cores(partial(ensemble.draw, coarse, near, data, penalty), rng.spawn(settings.members))
+    draws = across_cores(partial(ensemble.draw, coarse, near, data, penalty), rng.spawn(settings.members))
     return Deprojection(
         light=fine.light(final.state),
-        members=[coarse.light(centre.moved(change)) for change in changes],
+        members=[coarse.light(state) for state in draws],
         parametric=parametric,
         calibration=calibration,
         data=data,
         patch=fit.patch,
         predicted=np.asarray(model.predicted),
         held_out=held_out,
-        foreground=np.stack(fine.foreground.parts(final.state.parameters[len(PRIORS) : -1], np)),
+        foreground=fine.foreground_parts(final.state),
         solution=final._replace(converged=first.converged and final.converged),
     )
 

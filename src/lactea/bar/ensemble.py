@@ -6,21 +6,43 @@ are read as a Gaussian prior, so the draws explore what the map leaves undetermi
 
 import numpy as np
 
+from lactea.bar.densities import density_on
 from lactea.bar.penalties import Penalty
 from lactea.bar.scene import Scene, State
 from lactea.bar.solver import Linearised, Measurements, follow_bend, linear_solve
 
-_CORRECTIONS = 2
+_NUDGE = 1e-6
+_MOST_CORRECTIONS = 5
+_CLOSE_ENOUGH = 0.003
+"""A draw is corrected until it adds no more than this to the linear one's chi^2 per value."""
 
 
 def draw(
     scene: Scene, model: Linearised, data: Measurements, penalty: Penalty, rng: np.random.Generator
 ) -> State:
-    """One draw, as a change from the solution about which `model` is linearised."""
+    """One draw, near the solution about which `model` is linearised."""
     errors = np.divide(1, data.weights, out=np.zeros_like(data.weights), where=data.weights > 0)
-    data = data._replace(values=data.values + rng.normal(0, errors))
+    shaken = data._replace(values=data.values + rng.normal(0, errors))
     shake = State(rng.normal(size=model.state.parameters.size), penalty.noise(rng))
-    step = linear_solve(model, data, penalty, shake=shake)
-    for _ in range(_CORRECTIONS):
-        step = follow_bend(scene, model, data, penalty, step, shake)
-    return step.change
+    step = linear_solve(model, shaken, penalty, shake=shake)
+    aim, tried = step.predicted, []
+    while True:
+        state = _moved_in_log_density(scene, model.state, step.change)
+        predicted = np.asarray(scene.predict(state))
+        tried.append((np.nan_to_num(np.mean((data.weights * (predicted - aim)) ** 2), nan=np.inf), state))
+        if tried[-1][0] < _CLOSE_ENOUGH or len(tried) > _MOST_CORRECTIONS:
+            return min(tried, key=lambda it: it[0])[1]
+        step = follow_bend(model, shaken, penalty, step, predicted, shake)
+
+
+def _moved_in_log_density(scene: Scene, state: State, change: State) -> State:
+    """The state at which ln(density) has changed in every cell by just what is first order in `change`.
+
+    The parameters can move far while the field undoes their effect. Left alone, their second-order effect
+    would remain, and the draw would no longer fit the map.
+    """
+    before, nudged, after = (
+        np.log(density_on(scene.light(state.moved(change, length)), scene.grid)) for length in (0, _NUDGE, 1)
+    )
+    moved = state.moved(change)
+    return moved._replace(field=moved.field + (before + (nudged - before) / _NUDGE - after) / scene.freedom)

@@ -21,9 +21,9 @@ from lactea.galaxy.component import Component
 from lactea.galaxy.gridded import Grid
 from lactea.galaxy.sun import Sun
 from lactea.result import Floats
+from lactea.sky.clump import FWHM_PER_SIGMA
 
 _REACH = 40.0  # kpc along the plane
-_SIGMA_PER_FWHM = 1 / np.sqrt(8 * np.log(2))
 _UPSAMPLING = 3
 
 _direction = jax.jit(Sun.bar_direction)
@@ -46,11 +46,11 @@ class Fan(eqx.Module):
 
     @classmethod
     def build(cls, sky: SkyMap, sun: Sun, grid: Grid, coarseness: float) -> Self:
-        """A fan that covers `sky`. Its spacings are proportional to `coarseness`; 1 suits the paper's grid."""
+        """A fan that covers `sky`. Its spacings grow with `coarseness`; 1 suits the paper's grid."""
         # With this bar angle the axes are the Galactocentric ones, and no azimuth wraps.
         towards, left, up = _direction(replace(sun, bar_angle=np.pi), sky.l, sky.b)
         seen = np.arctan2(left, towards), np.asarray(up) / np.hypot(left, towards)
-        sigma = sky.beam * _SIGMA_PER_FWHM
+        sigma = sky.beam / FWHM_PER_SIGMA
         azimuth = _across(seen[0], 3 * sigma, 0.0, 0.003 * coarseness**0.5, coarseness)
         slope = _across(seen[1], 3 * sigma, -sun.height / sun.radius, 0.0012 * coarseness**0.5, coarseness)
         distance, step = ground_distances(sun, coarseness)
@@ -116,7 +116,7 @@ def _spaced(fine: Floats, density: Floats, *, midpoints: bool) -> Floats:
 
 
 def _blur(nodes: Floats, sigma: float, seen: Floats) -> tuple[Floats, Floats]:
-    """The matrix that splines an image onto finer nodes and applies the beam, and the pixels' places there."""
+    """The matrix that splines an image onto finer nodes and applies the beam; the pixels' places there."""
     finer = np.interp(
         np.arange(_UPSAMPLING * (nodes.size - 1) + 1) / _UPSAMPLING, np.arange(nodes.size), nodes
     )

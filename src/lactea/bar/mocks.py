@@ -63,7 +63,7 @@ BULGES: dict[str, Component] = {
     "gaussian": CrossedBulge(7.0, 1.5, 0.6, 0.42),
     "x-shaped": CrossedBulge(7.0, 1.4, 0.6, 0.38, cross=1.0),
 }
-"""The method's constants were chosen on the first three. The last two were kept back as a check."""
+"""The method was developed on the first three. The last two were kept back; see docs/validation/bar.md."""
 
 
 def mock_galaxy(bulge: str, bar_angle: float) -> Galaxy:

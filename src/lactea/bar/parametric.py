@@ -17,7 +17,7 @@ from lactea.result import Floats
 
 PRIORS = {
     "bulge.light": (22.0, 2.0),
-    "bulge.scale_radius": (0.1, 0.7),
+    "bulge.scale_radius": (0.1, 1.5),
     "bulge.cutoff_radius": (2.2, 0.5),
     "bulge.axis_ratio_y": (0.45, 0.5),
     "bulge.axis_ratio_z": (0.35, 0.5),

@@ -1,13 +1,14 @@
 """The forward model: from parameters and a field on the grid to the magnitudes of pixels and clumps.
 
-    density = parametric model x exp(freedom x v)
+    density = parametric model x deformation x exp(freedom x v)
 
 `freedom` is fixed, and plays the part of the paper's weights per cell. Outside the box the parametric
 model stands alone, so its light needs no correction.
 """
 
 from dataclasses import replace
-from typing import NamedTuple, Self
+from functools import partial
+from typing import NamedTuple, Self, TypeVar
 
 import equinox as eqx
 import jax
@@ -16,6 +17,7 @@ import numpy as np
 from jax import Array
 
 from lactea.bar.data import MAG_PER_E_FOLD, SkyMap
+from lactea.bar.deformation import WIDTHS, deformation
 from lactea.bar.densities import bulge_share
 from lactea.bar.fan import Fan, ground_distances
 from lactea.bar.foreground import Foreground
@@ -30,9 +32,13 @@ from lactea.sky.sightlines import Nodes, positions
 ZERO_POINT_WIDTH = 1.0
 """The prior on the clump's zero point, in magnitudes: free, for any real data."""
 
+_SHAPING = len(PRIORS) + WIDTHS.size
+
+Tree = TypeVar("Tree")
+
 
 class State(NamedTuple):
-    """The family's parameters, then the foreground's and the clump's zero point; and the field v."""
+    """The parameters of the family, deformation, foreground and clump's zero point; and the field v."""
 
     parameters: Floats
     field: Floats
@@ -54,7 +60,7 @@ class ClumpLines(eqx.Module):
 
 
 class Scene(eqx.Module):
-    """One map, seen from one Sun, on one grid."""
+    """One map, seen from one Sun, on one grid. `deformable` is each deformation's prior width."""
 
     grid: Grid = eqx.field(static=True)
     family: Family
@@ -62,6 +68,7 @@ class Scene(eqx.Module):
     foreground: Foreground
     lines: ClumpLines
     freedom: Floats
+    deformable: Floats
 
     @classmethod
     def build(
@@ -71,7 +78,7 @@ class Scene(eqx.Module):
         rule = Nodes(*ground_distances(family.sun, 2.0))
         lines = ClumpLines.build(family.sun, clump.l, clump.b, rule, clump_width)
         fan = Fan.build(sky, family.sun, grid, coarseness)
-        return cls(grid, family, fan, Foreground.build(sky), lines, np.zeros(grid.shape))
+        return cls(grid, family, fan, Foreground.build(sky), lines, np.zeros(grid.shape), 0 * WIDTHS)
 
     def freed(self, parametric: Galaxy, disc_stiffness: float) -> Self:
         """With the freedom that suits this parametric fit.
@@ -80,17 +87,50 @@ class Scene(eqx.Module):
         ln(density) of any change in the bulge's thickness does.
         """
         share = bulge_share(parametric, self.grid)
-        return replace(self, freedom=disc_stiffness**-0.5 + 2 * share * np.hypot(0.2, self.grid.axes[2]))
+        freedom = disc_stiffness**-0.5 + 2 * share * np.hypot(0.2, self.grid.axes[2])
+        return replace(self, freedom=freedom, deformable=WIDTHS)
 
     def light(self, state: State) -> Gridded:
-        return Gridded(self.grid, np.exp(self.freedom * state.field), self.family.galaxy(state.parameters))
+        return Gridded(self.grid, np.exp(self.logs(state)), self.family.galaxy(state.parameters))
+
+    def foreground_parts(self, state: State) -> Floats:
+        return np.stack(self.foreground.parts(state.parameters[_SHAPING:-1], np))
 
     def origin(self) -> State:
         """The prior's median."""
-        return State(np.zeros(len(PRIORS) + self.foreground.size + 1), np.zeros(self.grid.shape))
+        return State(np.zeros(_SHAPING + self.foreground.size + 1), np.zeros(self.grid.shape))
+
+    def logs(self, state: State) -> Floats:
+        """ln(density / the parametric model's) in each cell."""
+        logs = self.freedom * state.field
+        return logs + np.asarray(_deformed(*self._shaping(state))) if self.deformable.any() else logs
+
+    def predict(self, state: State) -> Array:
+        """The pixels' magnitudes, followed by the clump's distance moduli."""
+        return _predict(self, state.parameters, self.logs(state))
+
+    def tangent(self, state: State) -> "Tangent":
+        return _tangent(self, state.parameters, self.logs(state))
+
+    def columns(self, state: State) -> Floats:
+        """The derivatives of the predictions with respect to the parameters."""
+        columns = np.array(_columns(self, state.parameters, self.logs(state)))
+        if self.deformable.any():
+            tangent = self.tangent(state)
+            for column, slope in enumerate(self.deformation_slopes(state)):
+                columns[:, column] += np.asarray(_respond(tangent, np.float32(slope / self.freedom)))
+        return columns
+
+    def deformation_slopes(self, state: State) -> Floats:
+        """The derivatives of `logs` with respect to the family's and the deformation's parameters."""
+        shaping = self._shaping(state)
+        return np.stack([_deformed_slope(*shaping, unit) for unit in np.eye(_SHAPING)])
+
+    def _shaping(self, state: State) -> tuple[Family, Floats, Floats, Grid]:
+        return self.family, self.deformable, state.parameters[:_SHAPING], self.grid
 
     def at(self, parameters: Array) -> "Projection":
-        return self._at(*jnp.split(parameters, [len(PRIORS)]))
+        return self._at(parameters[: len(PRIORS)], parameters[_SHAPING:])
 
     def _at(self, of_family: Array, rest: Array) -> "Projection":
         galaxy = self.family.galaxy(of_family, jnp)
@@ -101,24 +141,52 @@ class Scene(eqx.Module):
             self, self.fan.light(galaxy), transmission, zodiacal + emission, along_lines, zero_point
         )
 
-    @jax.jit
-    def predict(self, state: State) -> Array:
-        return self.at(state.parameters).predict(state.field)
 
-    @jax.jit
-    def columns(self, state: State) -> Array:
-        """The derivatives of the predictions with respect to the parameters."""
+# The deformation is compiled apart from the projection: fused, they take several times as long to compile.
+@partial(jax.jit, static_argnums=3)
+def _deformed(family: Family, widths: Array, parameters: Array, grid: Grid) -> Array:
+    return deformation(family.galaxy(parameters, jnp), widths * parameters[len(PRIORS) :], grid)
 
-        def predict(galaxy: Array, rest: Array) -> Array:
-            return self._at(galaxy, rest).predict(state.field)
 
-        # Apart, so that the foreground's derivatives do not pass through the fan.
-        groups = jnp.split(state.parameters, [len(PRIORS)])
-        return jnp.hstack([jax.jacfwd(predict, which)(*groups) for which in (0, 1)])
+@partial(jax.jit, static_argnums=3)
+def _deformed_slope(family: Family, widths: Array, parameters: Array, grid: Grid, change: Array) -> Array:
+    return jax.jvp(lambda it: _deformed(family, widths, it, grid), (parameters,), (change,))[1]
+
+
+@jax.jit
+def _predict(scene: Scene, parameters: Array, logs: Array) -> Array:
+    return scene.at(parameters).predict(logs)
+
+
+@jax.jit
+def _columns(scene: Scene, parameters: Array, logs: Array) -> Array:
+    def predict(of_family: Array, rest: Array) -> Array:
+        return scene._at(of_family, rest).predict(logs)
+
+    # Apart, so that the foreground's derivatives do not pass through the fan.
+    groups = parameters[: len(PRIORS)], parameters[_SHAPING:]
+    of_family, rest = (jax.jacfwd(predict, which)(*groups) for which in (0, 1))
+    return jnp.hstack([of_family, jnp.zeros((len(rest), WIDTHS.size)), rest])
+
+
+@jax.jit
+def _tangent(scene: Scene, parameters: Array, logs: Array) -> "Tangent":
+    tangent = scene.at(parameters).tangent(logs)
+    unit = tangent.light.max()  # maps come in any unit, some beyond the range of float32
+    return single(replace(tangent, light=tangent.light / unit, pixel_gain=tangent.pixel_gain * unit))
+
+
+@jax.jit
+def _respond(tangent: "Tangent", change: Array) -> Array:
+    return tangent(change)
+
+
+def single(tree: Tree) -> Tree:
+    return jax.tree.map(lambda x: x.astype(jnp.float32) if x.dtype == jnp.float64 else x, tree)
 
 
 class Projection(eqx.Module):
-    """A scene with its parameters set."""
+    """A scene with its parameters set. Its methods take `Scene.logs`."""
 
     scene: Scene
     light: Array
@@ -127,15 +195,14 @@ class Projection(eqx.Module):
     along_lines: Array
     zero_point: Array
 
-    def predict(self, field: Array) -> Array:
-        """The pixels' magnitudes, followed by the clump's distance moduli."""
-        excess = jnp.expm1(self.scene.freedom * field)
+    def predict(self, logs: Array) -> Array:
+        excess = jnp.expm1(logs)
         moduli = self._moduli(self.scene.grid.interpolate(excess, *self.scene.lines.points))
         return jnp.concatenate([-MAG_PER_E_FOLD * jnp.log(self._brightness(excess)), moduli])
 
-    def tangent(self, field: Array) -> "Tangent":
+    def tangent(self, logs: Array) -> "Tangent":
         scene = self.scene
-        excess = jnp.expm1(scene.freedom * field)
+        excess = jnp.expm1(logs)
         on_lines = scene.grid.interpolate(excess, *scene.lines.points)
         pull = jax.grad(lambda values: self._moduli(values).sum())(on_lines)
         index, weight = map(jnp.stack, zip(*scene.grid.corners(*scene.lines.points), strict=True))
@@ -152,7 +219,7 @@ class Projection(eqx.Module):
 
 
 class Tangent(eqx.Module):
-    """The linear response of the predictions to a small change in the field."""
+    """The linear response of the predictions to a small change in the field, in float32."""
 
     fan: Fan
     cell_gain: Array

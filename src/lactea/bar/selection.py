@@ -18,7 +18,7 @@ from lactea.threads import across_cores
 
 _TEST_TURN = np.radians(10.0)
 RANGE = np.array([[0.03, 1e4], [300.0, 1e7], [3.0, 1e6], [5.0, 50.0]])
-"""The weights that the search may try. Weaker ones let the grid paint any foreground blemish onto the Galaxy."""
+"""The weights that the search may try. Weaker ones paint any foreground blemish onto the Galaxy."""
 
 _LEAST_GAIN = 0.5
 """A change of weights must raise the held-out ln likelihood by this much, so that noise does not steer."""

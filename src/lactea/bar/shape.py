@@ -1,4 +1,4 @@
-"""The bar's length, axis ratios and half-mass radius, and the disc's scale length, of a deprojected density."""
+"""The bar's length, axis ratios and half-mass radius, and the disc's scale length."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -98,7 +98,7 @@ def disc_scale_length(model: Component) -> float:
 
 
 def inner_pull(model: Component) -> float:
-    """The mean of (light within R) / R from 2 to 5 kpc, to which the squared circular speed is nearly proportional."""
+    """The mean of (light within R) / R from 2 to 5 kpc, which tracks the squared circular speed."""
     radii = np.arange(0.25, 5, 0.5)
     within = np.cumsum(radii * radial_profile(model, radii))
     return float(np.mean((within / (radii + 0.25))[3:]))

@@ -6,8 +6,7 @@ in float32; the residuals that drive them, and the objective that accepts them, 
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,10 +14,8 @@ import numpy as np
 from jax import Array
 
 from lactea.bar.penalties import Penalty
-from lactea.bar.scene import Scene, State, Tangent
+from lactea.bar.scene import Scene, State, Tangent, single
 from lactea.result import Floats
-
-Tree = TypeVar("Tree")
 
 TOLERANCE = 0.3
 """A solve ends when a step lowers the objective by less. A one-sigma change in one number costs 0.5."""
@@ -93,8 +90,8 @@ def _trials(
 ) -> Iterator[tuple[State, int]]:
     """The Gauss-Newton step, then ever shorter ones that follow the valley's bend; each with its cost."""
     step = linear_solve(model, data, penalty, share=_LEAST_SHARE)
-    yield model.state.moved(step.change), step.iterations
-    bent = follow_bend(scene, model, data, penalty, step)
+    yield (reached := model.state.moved(step.change)), step.iterations
+    bent = follow_bend(model, data, penalty, step, np.asarray(scene.predict(reached)))
     for length in 0.5 ** np.arange(10):
         on_parabola = model.state.moved(step.change, length - length**2).moved(bent.change, length**2)
         yield on_parabola, bent.iterations if length == 1 else 0
@@ -108,29 +105,22 @@ def objective(scene: Scene, data: Measurements, penalty: Penalty, state: State) 
 def linearise(scene: Scene, state: State, columns: Floats | None = None) -> Linearised:
     predicted = np.asarray(scene.predict(state))
     columns = np.zeros((predicted.size, state.parameters.size)) if columns is None else np.asarray(columns)
-    return Linearised(state, predicted, _tangent(scene, state), columns)
-
-
-@jax.jit
-def _tangent(scene: Scene, state: State) -> Tangent:
-    tangent = scene.at(state.parameters).tangent(state.field)
-    unit = tangent.light.max()  # maps come in any unit, some beyond the range of float32
-    return _single(replace(tangent, light=tangent.light / unit, pixel_gain=tangent.pixel_gain * unit))
+    return Linearised(state, predicted, scene.tangent(state), columns)
 
 
 def follow_bend(
-    scene: Scene,
     model: Linearised,
     data: Measurements,
     penalty: Penalty,
     step: Step,
+    predicted: Floats,
     shake: State | None = None,
 ) -> Step:
-    """`step` again, allowing for how far the true model departs from the linear one there.
+    """`step` again, allowing for what the true model has `predicted` at its end.
 
     Parameters and field can move far together while their effects on the sky cancel, but only to first order.
     """
-    departure = np.asarray(scene.predict(model.state.moved(step.change))) - step.predicted
+    departure = predicted - step.predicted
     shifted = data._replace(values=data.values - np.clip(np.nan_to_num(departure), -1, 1))
     return linear_solve(model, shifted, penalty, share=_LEAST_SHARE, guess=step.change.field, shake=shake)
 
@@ -202,7 +192,7 @@ def _field_step(
 
     The first pass steps to `guess` and finds the force there, so that the operators are compiled only once.
     """
-    penalty = _single(penalty)
+    penalty = single(penalty)
 
     def advance(at: _Iterate) -> _Iterate:
         first = at.count == 0
@@ -240,7 +230,3 @@ def _field_step(
     )
     with jax.default_matmul_precision("float32"):  # a GPU would otherwise keep only ten bits
         return jax.lax.while_loop(unfinished, advance, start)
-
-
-def _single(tree: Tree) -> Tree:
-    return jax.tree.map(lambda x: x.astype(jnp.float32) if x.dtype == jnp.float64 else x, tree)

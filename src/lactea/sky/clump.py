@@ -20,7 +20,7 @@ _STEP = 0.02
 MODULUS = np.arange(300, 926) * _STEP
 """The distance moduli at which distributions are given: 6 to 18.5 mag, or 0.16 to 50 kpc."""
 
-_FWHM_PER_SIGMA = np.sqrt(8 * np.log(2))
+FWHM_PER_SIGMA = np.sqrt(8 * np.log(2))
 
 
 class Peak(NamedTuple):
@@ -61,7 +61,7 @@ def peak_of(distribution: Array) -> Peak:
     positive, size = jnp.maximum(excess, 0), jnp.abs(excess)
     share = (positive[..., 1:] + positive[..., :-1]) / (size[..., 1:] + size[..., :-1])
     modulus = MODULUS[0] + _STEP * (top[..., 0] + shift)
-    return Peak(modulus, height, _STEP * share.sum(axis=-1) / _FWHM_PER_SIGMA)
+    return Peak(modulus, height, _STEP * share.sum(axis=-1) / FWHM_PER_SIGMA)
 
 
 def clump_distribution(

@@ -24,6 +24,9 @@ T = TypeVar("T")
 REACH = 60.0
 """How far light is followed, in kpc."""
 
+DUSTY_LATITUDE = 2.0
+"""Nearer the plane than this many degrees, dust hides the far side from optical surveys."""
+
 _CENTRE = 8.0  # kpc; the nodes are laid out for this distance, then stretched to the model's own
 _POINTS_PER_BLOCK = 2**17  # keeps a block's intermediate arrays in cache, and memory flat
 

@@ -1,7 +1,6 @@
 """The options of a deprojection, checked, and the data that they name, read."""
 
 import math
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
@@ -17,12 +16,16 @@ from lactea.errors import InputError, suggest
 from lactea.galaxy.gridded import Grid
 from lactea.galaxy.spiral import ARM_PATTERNS
 from lactea.galaxy.sun import Sun
+from lactea.io.directions import read_directions
 from lactea.io.maps import MapInput, MapSource, read_map
+from lactea.io.maps.reader import WIDEST_BEAM
 from lactea.io.quantities import Amount, in_unit, several_in_unit
-from lactea.io.tables import Column, TableSource, read_table
+from lactea.io.sky_image import wrapped
+from lactea.io.tables import Column, TableSource
 from lactea.progress import log
 from lactea.result import Floats, Source
 from lactea.sky.clump import CLUMP_WIDTH, ClumpDistances
+from lactea.sky.sightlines import DUSTY_LATITUDE
 
 MOST_MEMBERS = 1000
 MOST_CLUMP_LINES = 300
@@ -210,7 +213,9 @@ def _map_input(source: MapSource, options: Options) -> MapInput:
         noise=None if options.noise is None else _within(options.noise, "mag", "the noise", 0.001, 2),
         dust=options.dust if type(options.dust) in (list, tuple) else [options.dust],
         zodiacal=options.zodiacal,
-        beam=None if options.beam is None else math.radians(_within(options.beam, "deg", "the beam", 0, 5)),
+        beam=None
+        if options.beam is None
+        else math.radians(_within(options.beam, "deg", "the beam", 0, WIDEST_BEAM)),
         reach=(math.radians(l), math.radians(b)),
         crpix_shift=(across, up),
         columns=options.columns,
@@ -220,15 +225,15 @@ def _map_input(source: MapSource, options: Options) -> MapInput:
 def _read_clump(options: Options) -> tuple[ClumpDistances, Source]:
     noise = _within(options.clump_noise, "mag", "the clump's noise", 0.001, 1)
     wanted = [
-        Column("l", "deg", angle="longitude"),
-        Column("b", "deg", angle="latitude"),
         Column("clump_mu", "mag", aliases=("distance_modulus",), within=(11, 18)),
         Column("clump_mu_err", error_of="clump_mu", required=False, positive=True),
     ]
-    whole = read_table(options.clump, wanted, mapping=options.clump_columns)
-    # Dust hides the far side near the plane, and away from the bulge the distribution has no sharp peak.
-    rows = whole.select((np.abs(whole["b"]) > 2) & (np.abs(whole["b"]) <= 10) & (np.abs(whole["l"]) <= 12))
-    where = "at |l| < 12 and 2 < |b| < 10 degrees"
+    whole = read_directions(options.clump, wanted, options.clump_columns)
+    whole = replace(whole, columns={**whole.columns, "l": wrapped(whole["l"])})
+    # Away from the bulge the distribution has no sharp peak.
+    l, b = np.abs(whole["l"]), np.abs(whole["b"])
+    rows = whole.select((b > DUSTY_LATITUDE) & (b <= 10) & (l <= 12))
+    where = f"at |l| < 12 and {DUSTY_LATITUDE:g} < |b| < 10 degrees"
     if len(rows) < 3:
         raise rows.error(f"only {len(rows)} sight lines lie {where}; the free zero point needs at least 3")
     log.info("%s: using the %d of %d sight lines %s", rows.source.name, len(rows), len(whole), where)

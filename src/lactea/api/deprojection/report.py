@@ -118,16 +118,17 @@ def notes(job: Job, values: Mapping[str, Any], also_fixed: str) -> list[str]:
     found = []
     if job.settings.members:
         found.append(
-            f"Uncertainties are the spread of an ensemble of {job.settings.members}. They cover the noise and the "
-            f"shapes that the map cannot tell apart, given the penalties. They leave out {also_fixed}the Sun's "
-            "position, the arm pattern, the choice of penalties, and errors in the form of the dust and zodiacal terms."
+            f"Uncertainties are the spread of an ensemble of {job.settings.members}. They cover the noise "
+            "and the shapes that the map cannot tell apart, given the penalties. They leave out "
+            f"{also_fixed}the Sun's position, the arm pattern, the choice of penalties, and errors in the "
+            "form of the dust and zodiacal terms."
         )
     weakest = dict(zip(Weights._fields, RANGE[:, 0], strict=True))
     at_limit = [name for name in ("smoothness", "symmetry") if values["penalties"][name] == weakest[name]]
     if at_limit := [name for name in at_limit if name not in job.settings.penalties]:
         found.append(
             f"Cross-validation took {' and '.join(at_limit)} to the weakest weight allowed: the map has "
-            "structure that a smooth, symmetric Galaxy lacks, and the model's finer features may stem from it."
+            "structure that a smooth, symmetric Galaxy lacks, and the model's fine features may stem from it."
         )
     if not job.clump.l.size:
         found.append(
@@ -139,8 +140,9 @@ def notes(job: Job, values: Mapping[str, Any], also_fixed: str) -> list[str]:
         )
     if isinstance(job.weighing, tuple):
         found.append(
-            f"The mass-to-light ratio fits terminal velocities with the stars alone and {SOLAR_SPEED:g} km/s at the "
-            "Sun, so it is the largest that they can have. Optical depths are proportional to it."
+            "The mass-to-light ratio fits terminal velocities with the stars alone and "
+            f"{SOLAR_SPEED:g} km/s at the Sun, so it is the largest that they can have. Optical depths are "
+            "proportional to it."
         )
     return [*found, f"With --out DIR, the density is DIR/{DENSITY_FILE}, and DIR serves as a model."]
 
@@ -200,8 +202,8 @@ def _failure(found: Deprojection, values: Mapping[str, Any]) -> str:
     noise = _rms(found.calibration.screening.noise[found.parametric.fitted])
     if not values["held_out_rms_mag"] < max(_POOR_FIT, 2 * noise):
         return (
-            f"the model misses held-out patches by {values['held_out_rms_mag']:.2f} mag; check that the map shows "
-            "starlight in a linear unit, and give its beam and a dust map"
+            f"the model misses held-out patches by {values['held_out_rms_mag']:.2f} mag; check that the "
+            "map shows starlight in a linear unit, and give its beam and a dust map"
         )
     if not found.solution.converged:
         return "the solver did not settle; raise --smoothness and --symmetry"

@@ -1,4 +1,4 @@
-"""Maps of the sky: FITS images, HEALPix files and tables become one list of pixels in Galactic coordinates."""
+"""Maps of the sky: FITS images, HEALPix files and tables become one list of Galactic pixels."""
 
 from lactea.io.maps.layers import MapSource
 from lactea.io.maps.reader import MapInput, ReadMap, read_map

@@ -14,14 +14,15 @@ from astropy.io import fits
 from astropy.utils.exceptions import AstropyWarning
 
 from lactea.errors import InputError, suggest
+from lactea.io.directions import read_directions
 from lactea.io.maps.projections import Pixels, healpix_pixels, image_pixels
-from lactea.io.tables import KEEP, Column, TableSource, read_table
+from lactea.io.sky_image import wrapped
+from lactea.io.tables import KEEP, Column, TableSource, compression
 from lactea.result import Floats, Source
 
 MapSource = TableSource
-"""A path, with an optional [EXTENSION] or HEALPix [COLUMN]; a FITS HDU or HDUList; or any table."""
+"""A path, with an optional [EXTENSION] or HEALPix [COLUMN]; a FITS HDU, HDUList or CCDData; or any table."""
 
-_FITS_STARTS = (b"SIMPLE  =", b"\x1f\x8b")
 _SELECTOR = re.compile(r"(.+)\[([^\]]+)\]")
 _HEALPIX_KEYS = ("NSIDE", "ORDERING", "INDXSCHM")
 _HEADINGS = {
@@ -63,7 +64,9 @@ def read_layer(
         warnings.simplefilter("ignore", AstropyWarning)  # old headers are repaired without fuss
         if isinstance(source, np.ndarray) and not source.dtype.names:
             source = fits.PrimaryHDU(np.asarray(source, float))
-        if isinstance(source, fits.HDUList) or hasattr(source, "header"):
+        if hasattr(source, "to_hdu"):  # astropy's CCDData
+            source = source.to_hdu()
+        if isinstance(source, fits.HDUList) or hasattr(source, "is_image"):
             units = source if isinstance(source, fits.HDUList) else [source]
             found = _from_fits(units, None, role, Source(f"the {role} map", ""), crpix_shift, like)
         else:
@@ -82,19 +85,16 @@ def _from_path(
     if not path.is_file():
         return None
     try:
-        with path.open("rb") as file:
-            start = file.read(9)
-            if not start.startswith(_FITS_STARTS) or (
-                start.startswith(b"\x1f\x8b") and ".fit" not in path.name.lower()
-            ):
+        with compression.open_unpacked(path) as file:
+            if file.read(9) != b"SIMPLE  =":
                 return None
-            file.seek(0)
+        with path.open("rb") as file:
             origin = Source(str(source), "", hashlib.file_digest(file, "sha256").hexdigest())
         with fits.open(path) as units:
             return _from_fits(units, selector, role, origin, crpix_shift, like)
     except InputError:
         raise
-    except (OSError, ValueError, TypeError, EOFError, fits.VerifyError) as error:
+    except (*compression.DAMAGE, ValueError, TypeError, fits.VerifyError) as error:
         raise InputError(f"{path}: cannot be read as FITS ({str(error).strip().splitlines()[0]})") from None
 
 
@@ -111,19 +111,23 @@ def _from_fits(
     filled = [unit for unit in units if unit.data is not None]
     if not filled:
         raise InputError(f"{label}: the file holds no image or table")
-    unit = filled[0]
+    unit = next(
+        (it for it in filled if _is_healpix(it.header) or (it.is_image and it.data.ndim > 1)), filled[0]
+    )
     if unit.is_image and selector is not None:
         named = {str(i): it for i, it in enumerate(units) if it in filled} | {it.name: it for it in filled}
         if selector.upper() not in named:
             raise InputError(f"{label}: no such extension; {suggest(selector, named)}")
         unit, selector = named[selector.upper()], None
-    header = unit.header
+    header = unit.header.copy()
+    if units[0].data is None:  # an empty primary unit may describe the whole file
+        header.extend(units[0].header, unique=True)
     blank_zeros = role in ("brightness", "dust")  # as archives mark the holes in their maps
     pixels: Pixels
-    if "HEALPIX" in str(header.get("PIXTYPE", "")).upper() or any(key in header for key in _HEALPIX_KEYS):
-        pixels = healpix_pixels(unit, selector, label, blank_zeros=blank_zeros)
+    if _is_healpix(header):
+        pixels = healpix_pixels(unit, header, selector, label, blank_zeros=blank_zeros)
     elif unit.is_image:
-        pixels = image_pixels(unit, label, crpix_shift, like, blank_zeros=blank_zeros)
+        pixels = image_pixels(unit.data, header, label, crpix_shift, like, blank_zeros=blank_zeros)
     elif len(unit.columns) == 1:
         raise InputError(
             f"{label}: has no coordinates; a HEALPix file needs the keywords ORDERING and COORDSYS"
@@ -133,18 +137,18 @@ def _from_fits(
     return Layer(*pixels, origin, header, {})
 
 
+def _is_healpix(header: fits.Header) -> bool:
+    return "HEALPIX" in str(header.get("PIXTYPE", "")).upper() or any(key in header for key in _HEALPIX_KEYS)
+
+
 def _from_table(source: TableSource, role: str, mapping: Mapping[str, str] | None) -> Layer:
-    wanted = [
-        Column("l", "deg", angle="longitude"),
-        Column("b", "deg", angle="latitude"),
-        Column(role, KEEP, aliases=_HEADINGS[role], allow_empty=True),
-    ]
+    wanted = [Column(role, KEEP, aliases=_HEADINGS[role], allow_empty=True)]
     if role == "brightness":
         wanted += [
             Column("error", error_of=role, aliases=("err", "sigma"), required=False, allow_empty=True),
             Column("mask", aliases=("masked",), required=False),
         ]
-    rows = read_table(source, wanted, mapping=mapping)
-    extras = {column.name: rows[column.name] for column in wanted[3:] if column.name in rows}
-    l, b = np.radians([rows["l"], rows["b"]])
+    rows = read_directions(source, wanted, mapping)
+    extras = {column.name: rows[column.name] for column in wanted[1:] if column.name in rows}
+    l, b = np.radians([wrapped(rows["l"]), rows["b"]])
     return Layer(l, b, rows[role], rows.units[role], rows.source, fits.Header(), extras)

@@ -13,21 +13,22 @@ from astropy.wcs import WCS
 from astropy.wcs.utils import proj_plane_pixel_scales, wcs_to_celestial_frame
 
 from lactea.errors import InputError, suggest
+from lactea.progress import log
 from lactea.result import Floats
 
 MAX_PIXELS = 1_000_000_000
 
 _FINEST_DEGREES = 0.15
 _FINEST_NSIDE = 256
+_CYLINDRICAL = ("-CAR", "-CEA", "-MER", "-CYP")
 _UNSEEN = -1.6375e30
 _ECLIPTIC = "barycentricmeanecliptic"
 _AXIS_FRAMES = {"GLON": "galactic", "ELON": _ECLIPTIC, "SLON": "supergalactic"}
-_HEALPIX_FRAMES = {
-    "G": "galactic",
-    "GALACTIC": "galactic",
-    "E": _ECLIPTIC,
-    "ECLIPTIC": _ECLIPTIC,
-} | dict.fromkeys(("C", "Q", "CELESTIAL", "EQUATORIAL", "ICRS"), "icrs")
+_HEALPIX_FRAMES = (
+    dict.fromkeys(("G", "GAL", "GALACTIC"), "galactic")
+    | dict.fromkeys(("E", "ECL", "ECLIPTIC"), _ECLIPTIC)
+    | dict.fromkeys(("C", "Q", "CEL", "EQU", "CELESTIAL", "EQUATORIAL", "ICRS", "FK5"), "icrs")
+)
 
 
 class Pixels(NamedTuple):
@@ -38,21 +39,25 @@ class Pixels(NamedTuple):
 
 
 def image_pixels(
-    unit: Any, label: str, crpix_shift: tuple[float, float], like: fits.Header | None, *, blank_zeros: bool
+    data: Any,
+    header: fits.Header,
+    label: str,
+    crpix_shift: tuple[float, float],
+    like: fits.Header | None,
+    *,
+    blank_zeros: bool,
 ) -> Pixels:
-    image = np.squeeze(unit.data)
-    if image.ndim != 2 or image.shape != unit.data.shape[-2:]:
-        raise InputError(
-            f"{label}: expected one two-dimensional image, not an array of shape {unit.data.shape}"
-        )
+    image = np.squeeze(data)
+    if image.ndim != 2 or image.shape != data.shape[-2:]:
+        raise InputError(f"{label}: expected one two-dimensional image, not an array of shape {data.shape}")
     _check_size(image.size, label)
-    wcs = _celestial(unit.header, label)
+    wcs = _celestial(header, label)
     if wcs is None and like is not None and (like.get("NAXIS2"), like.get("NAXIS1")) == image.shape:
         wcs = _celestial(like, label)
     if wcs is None:
         raise InputError(
-            f"{label}: the image has no sky coordinates; its header needs CTYPE, CRVAL, CRPIX and CDELT for both "
-            "axes, with types such as GLON-CAR and GLAT-CAR"
+            f"{label}: the image has no sky coordinates; its header needs CTYPE, CRVAL, CRPIX and CDELT for "
+            "both axes, with types such as GLON-CAR and GLAT-CAR"
         )
     block = int(np.clip(_FINEST_DEGREES / max(proj_plane_pixel_scales(wcs)), 1, min(image.shape)))
     rows, columns = (size // block for size in image.shape)
@@ -66,27 +71,33 @@ def image_pixels(
         raise InputError(
             f"{label}: the axis type '{wcs.wcs.lngtyp}' is not one of RA, {', '.join(_AXIS_FRAMES)}"
         )
-    frame = _AXIS_FRAMES.get(wcs.wcs.lngtyp) or wcs_to_celestial_frame(wcs)
+    try:
+        frame = _AXIS_FRAMES.get(wcs.wcs.lngtyp) or wcs_to_celestial_frame(wcs)
+    except ValueError:
+        raise InputError(f"{label}: RADESYS is '{wcs.wcs.radesys}', not ICRS, FK5 or FK4") from None
     l, b = _galactic(lon[on_sky] * u.deg, lat[on_sky] * u.deg, frame)
-    return Pixels(l, b, values.ravel()[on_sky], str(unit.header.get("BUNIT", "")).strip())
+    return Pixels(l, b, values.ravel()[on_sky], str(header.get("BUNIT", "")).strip())
 
 
-def healpix_pixels(unit: Any, column: str | None, label: str, *, blank_zeros: bool) -> Pixels:
+def healpix_pixels(
+    unit: Any, header: fits.Header, column: str | None, label: str, *, blank_zeros: bool
+) -> Pixels:
     from astropy_healpix import HEALPix
 
-    ordering, system = (str(unit.header.get(key, "")).strip().upper() for key in ("ORDERING", "COORDSYS"))
+    ordering = str(header.get("ORDERING", "")).strip().upper()
+    system = str(header.get("COORDSYS") or header.get("SKYCOORD", "")).strip().upper()
     if ordering not in ("RING", "NESTED", "NEST"):
         raise InputError(
             f"{label}: the HEALPix ordering is unknown; set the keyword ORDERING to RING or NESTED"
         )
     if system not in _HEALPIX_FRAMES:
         raise InputError(
-            f"{label}: the HEALPix frame is unknown; set the keyword COORDSYS to G (Galactic), C (equatorial) or "
-            "E (ecliptic)"
+            f"{label}: the HEALPix frame is unknown; set the keyword COORDSYS to G (Galactic), "
+            "C (equatorial) or E (ecliptic)"
         )
     values, index, value_unit = _healpix_columns(unit, column, label)
     _check_size(values.size, label)
-    nside = int(unit.header.get("NSIDE", round(np.sqrt(values.size / 12))))
+    nside = int(header.get("NSIDE", round(np.sqrt(values.size / 12))))
     if nside < 1 or nside & (nside - 1):
         raise InputError(f"{label}: NSIDE must be a power of two, not {nside}")
     if index is None and values.size != 12 * nside**2:
@@ -102,7 +113,7 @@ def healpix_pixels(unit: Any, column: str | None, label: str, *, blank_zeros: bo
         part = _blanked(values[start : start + 2**21], blank_zeros)
         numbers = start + np.arange(part.size) if index is None else index[start : start + part.size]
         nested = HEALPix(nside).ring_to_nested(numbers) if ordering == "RING" else numbers
-        seen = np.isfinite(part) & ~np.isclose(part, unit.header.get("BAD_DATA", _UNSEEN))
+        seen = np.isfinite(part) & ~np.isclose(part, header.get("BAD_DATA", _UNSEEN))
         parent = nested[seen] // (nside // coarse.nside) ** 2
         sums += np.bincount(parent, part[seen], coarse.npix)
         counts += np.bincount(parent, minlength=coarse.npix)
@@ -125,6 +136,11 @@ def _healpix_columns(unit: Any, column: str | None, label: str) -> tuple[Any, An
 
 
 def _celestial(header: fits.Header, label: str) -> WCS | None:
+    header = header.copy()
+    for axis in "12":  # the standard allows one spelling, and people use several
+        header[f"CTYPE{axis}"] = str(header.get(f"CTYPE{axis}", "")).upper().rstrip("- ")
+        if str(header.get(f"CUNIT{axis}", "")).lower().startswith("deg"):
+            header[f"CUNIT{axis}"] = "deg"
     try:
         wcs = WCS(header, naxis=2)
     except (ValueError, MemoryError) as error:  # wcslib reports some malformed headers as memory errors
@@ -132,7 +148,17 @@ def _celestial(header: fits.Header, label: str) -> WCS | None:
             f"{label}: its coordinates are invalid ({str(error).strip().splitlines()[-1]})"
         ) from None
     has_scale = any(key in header for key in ("CDELT1", "CD1_1", "CD1_2", "PC1_1"))
-    return wcs if wcs.is_celestial and has_scale else None
+    if not (wcs.is_celestial and has_scale):
+        return None
+    if header["CTYPE1"].endswith(_CYLINDRICAL):
+        wcs.wcs.bounds_check(False, False)  # they often run from 0 to 360 degrees, past the standard's 180
+        if wcs.wcs.lngtyp == "GLON" and abs(tilt := wcs.wcs.crval[wcs.wcs.lat]) > 1:
+            log.warning(
+                "%s: a reference latitude of %g degrees tilts this projection, as the FITS standard "
+                "defines it; if its rows are lines of latitude, move the reference pixel to b = 0",
+                *(label, tilt),
+            )
+    return wcs
 
 
 def _galactic(lon: u.Quantity, lat: u.Quantity, frame: Any) -> tuple[Floats, Floats]:

@@ -20,6 +20,7 @@ from lactea.result import Floats, Source
 
 MOST_FITTED_PIXELS = 60_000
 FEWEST_PIXELS = 500
+WIDEST_BEAM = 5.0  # degrees
 
 _BULGE = np.radians(9.0), np.radians(7.0)
 _LEAST_BULGE_COVER = 0.3
@@ -95,7 +96,7 @@ def read_map(given: MapInput) -> ReadMap:
     dust = [_dust(companion(source, "dust"), sky) for source in given.dust]
     sky = replace(
         sky,
-        beam=float(np.radians(whole.header.get("BMAJ", 0.0))) if given.beam is None else given.beam,
+        beam=_stated_beam(whole) if given.beam is None else given.beam,
         ecliptic=_ecliptic(sky) if given.zodiacal else None,
         dust=np.stack(dust) if dust else None,
     )
@@ -117,24 +118,33 @@ def _cut(layer: Layer, reach: tuple[float, float]) -> Layer:
 def _check_cover(sky: SkyMap, label: str) -> None:
     usable = sky.usable
     in_bulge = usable & (np.abs(sky.l) < _BULGE[0]) & (np.abs(sky.b) < _BULGE[1])
+    if in_bulge.any() and usable.sum() < FEWEST_PIXELS:
+        raise InputError(
+            f"{label}: {usable.sum()} usable pixels are too few; at least {FEWEST_PIXELS} are needed"
+        )
     cover = np.unique(patches(sky.l[in_bulge], sky.b[in_bulge])).size / (9 * 7)
     if cover < _LEAST_BULGE_COVER:
         raise InputError(
-            f"{label}: the map misses the bulge; it has positive pixels in {cover:.0%} of |l| < 9, |b| < 7 degrees, "
-            f"and needs them in {_LEAST_BULGE_COVER:.0%}"
+            f"{label}: the map misses the bulge; it has positive pixels in {cover:.0%} of |l| < 9, "
+            f"|b| < 7 degrees, and needs them in {_LEAST_BULGE_COVER:.0%}"
         )
     if np.degrees(min(sky.l[in_bulge].max(), -sky.l[in_bulge].min())) < 4:
         raise InputError(
             f"{label}: the map misses one side of the bulge; it must reach from l = -4 to 4 degrees"
         )
-    if usable.sum() < FEWEST_PIXELS:
+
+
+def _stated_beam(layer: Layer) -> float:
+    beam = layer.header.get("BMAJ") or 0.0
+    if not (isinstance(beam, int | float) and 0 <= beam <= WIDEST_BEAM):
         raise InputError(
-            f"{label}: {usable.sum()} usable pixels are too few; at least {FEWEST_PIXELS} are needed"
+            f"{layer.source.name}: BMAJ is {beam!r}, not 0 to {WIDEST_BEAM:g} degrees; give --beam"
         )
+    return float(np.radians(beam))
 
 
 def _onto(layer: Layer, l: Floats, b: Floats) -> Floats:
-    """The layer at other pixels: the mean of its own that fall in each, or else its nearest, if that is near."""
+    """The layer at other pixels: the mean of its own in each, or else its nearest, if that is near."""
     if layer.l.size < 2:
         raise InputError(f"{layer.source.name}: does not overlap the map")
     theirs, ours = (KDTree(np.column_stack(angles)) for angles in ((layer.l, layer.b), (l, b)))
@@ -160,7 +170,8 @@ def _masked(mask: Floats | None, invert: bool, label: str) -> np.ndarray | bool:
     if masked.mean() > 0.5:
         sense = "keep (--invert-mask is on)" if invert else "leave out (--invert-mask reverses that)"
         raise InputError(
-            f"{label}: the mask removes {masked.mean():.0%} of the map; its non-zero pixels are those to {sense}"
+            f"{label}: the mask removes {masked.mean():.0%} of the map; "
+            f"its non-zero pixels are those to {sense}"
         )
     return masked
 
@@ -175,7 +186,7 @@ def _factor(errors: Layer, unit: str) -> float:
 
 
 def _in_magnitudes(errors: Floats, brightness: Floats, main: Layer) -> Floats:
-    """Relative to the brightness around each pixel: its own would give more weight to those that scatter up."""
+    """Relative to the brightness around each pixel: its own would favour those that scatter up."""
     places, seen = np.column_stack([main.l, 2 * main.b]), brightness > 0
     near = KDTree(places[seen]).query(places, 9)[1]
     return MAG_PER_E_FOLD * errors / np.median(brightness[seen][near], axis=1)
