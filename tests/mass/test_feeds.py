@@ -87,7 +87,7 @@ def test_data_used_twice_are_refused_unless_allowed(sun_radius):
 def test_a_consensus_of_the_wrong_kind_is_refused(sun_radius):
     prior = {"type": "combine", "result": sun_radius, "quantity": "hole.mass"}
     with pytest.raises(lactea.InputError, match=r"does not measure hole\.mass"):
-        assemble(open_recipe(point_mass(8, wide(1, 2), weighed=prior)))
+        assemble(open_recipe(point_mass(8, wide(1e9, 2e9), weighed=prior)))
 
 
 def test_scale_heights_come_from_a_matching_profile_with_the_stated_scatter(recipe, heights):

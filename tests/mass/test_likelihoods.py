@@ -27,7 +27,7 @@ SPEED = CubicSpline(RADII, GALAXY.circular_speed(RADII))
 def term(**section):
     recipe = {
         "sun": {"radius": {"prior": "uniform", "low": 7, "high": 9}},
-        "components": {"x": {"type": "point-mass", "mass": 1}},
+        "components": {"x": {"type": "point-mass", "mass": 4e6}},
     }
     return assemble(open_recipe(recipe | {"constraints": {"it": section}})).problem.constraints["it"]
 

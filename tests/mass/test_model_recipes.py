@@ -1,8 +1,12 @@
 """Model recipes and GalPot files: what they accept, and what they say when they refuse."""
 
+import tomllib
+
 import jax
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import lactea
 from lactea.api.models import open_recipe
@@ -29,6 +33,9 @@ DEPTHS = {"type": "optical-depths", "table": "mroz2019_ogle4_optical_depth"}
         ("components.thin.scale_height", UNIFORM | {"low": -1}, "must stay above 0"),
         ("components.thin.scale_height", UNIFORM | {"prior": "normal"}, "needs 'mean'"),
         ("components.thin.scale_height", UNIFORM | {"hihg": 2}, "did you mean 'high'"),
+        ("components.thin.scale_height", 300, 'a slip; state the unit, as in "300 pc"'),
+        ("components.thin.surface_density", {"prior": "normal", "mean": 800, "sd": 90}, "800 Msun/pc2"),
+        ("priors.bulge_mass.value", 8.9, "8.9e9 Msun"),
         ("sun.raduis", 8, "did you mean 'radius'"),
         ("constraints.kz.error", -6, "kz.error.*must be above zero"),
         ("constraints.kz.quantity", "vertical_forse", "did you mean 'vertical_force'"),
@@ -68,6 +75,49 @@ def test_faults_are_named(recipe, path, value, message):
     assert "\n" not in str(error.value)
 
 
+def keys_of(section):
+    for key, value in section.items():
+        yield (key,)
+        if isinstance(value, dict):
+            yield from ((key, *rest) for rest in keys_of(value))
+
+
+ODD_VALUES = [
+    0,
+    -1,
+    1e300,
+    np.nan,
+    np.inf,
+    True,
+    "",
+    "x",
+    "1 kg",
+    "1/0",
+    [],
+    [1, 2],
+    {},
+    {"prior": 1},
+    UNIFORM,
+]
+
+
+@settings(max_examples=40)
+@given(st.sampled_from(list(keys_of(tomllib.loads(lactea.show("lactea2027"))))), st.sampled_from(ODD_VALUES))
+def test_any_one_odd_value_is_read_or_refused_in_a_line(path, value):
+    section = recipe = tomllib.loads(lactea.show("lactea2027"))
+    for group in {"priors", "constraints", "checks"} - {path[0]}:
+        del recipe[group]
+    for name in path[:-1]:
+        section = section[name]
+    section[path[-1]] = value
+    try:
+        problem = assemble(open_recipe(recipe)).problem
+    except lactea.InputError as error:
+        assert "\n" not in str(error)
+    else:
+        assert np.isfinite(problem.start).all()
+
+
 def test_units_in_a_recipe_are_converted(recipe):
     recipe["components"]["thin"] |= {"scale_height": "300 pc", "surface_density": "816.63 Msun/pc2"}
     ours, original = (
@@ -79,7 +129,7 @@ def test_units_in_a_recipe_are_converted(recipe):
 def test_a_start_with_no_finite_posterior_names_the_cause():
     recipe = {
         "sun": {"radius": 8},
-        "components": {"hole": {"type": "point-mass", "mass": UNIFORM}},
+        "components": {"hole": {"type": "point-mass", "mass": UNIFORM | {"high": 1e9}}},
         "constraints": {
             "odd": {"type": "gaussian", "quantity": "hole.mass / sun.height", "value": 1, "error": 1}
         },

@@ -118,8 +118,11 @@ class _Assembler:
             return feeds.combined_prior(place, section, expression, unit, self.model.blueprint)
         if section.type == "upper-limit":
             width = place.number("width", section.width, unit, positive=True)
-            return constraints.UpperLimit(expression, place.number("limit", section.limit, unit), width), []
+            limit = place.number("limit", section.limit, unit)
+            place.refuse_slip("limit", section.limit, limit, unit)
+            return constraints.UpperLimit(expression, limit, width), []
         value = np.array([place.number("value", section.value, unit)])
+        place.refuse_slip("value", section.value, value[0], unit)
         error = np.array([place.number("error", section.error, unit, positive=True)])
         noise = datasets.read_noise(place, section, constraints.Gaussian, np.zeros(1), unit)
         return constraints.Gaussian(value, error, expression, **noise), []

@@ -69,12 +69,15 @@ class Proposal:
         return self.warp.bend(self.mixture.step(self.warp.straighten(points), lengths, rng))
 
 
-def adapt(log_target: LogDensity, first: Proposal, rng: np.random.Generator, rounds: int = 25) -> Proposal:
+def adapt(
+    log_target: LogDensity, first: StudentMixture, rng: np.random.Generator, rounds: int = 25
+) -> Proposal:
     """Refit a proposal to its own weighted draws until it stops improving.
 
     Recent rounds are pooled, and their weights are flattened for as long as too few of them count.
     """
-    proposal, size = first, 1200 + 80 * len(first.warp.centre)
+    dimensions = first.centres.shape[1]
+    proposal, size = Proposal(Warp.identity(dimensions), first), 1200 + 80 * dimensions
     recent: list[tuple[Floats, Floats]] = []
     efficiencies: list[float] = []
     for done in range(rounds):
@@ -89,7 +92,7 @@ def adapt(log_target: LogDensity, first: Proposal, rng: np.random.Generator, rou
         log_weights += np.log(effective_size(log_weights)) - log_sum_exp(log_weights)
         recent = [*recent[-3:], (fresh, log_weights)]
         points, pooled = map(np.concatenate, zip(*recent, strict=True))
-        proposal = _refit(points, pooled, rng, at_least=len(first.mixture.shares))
+        proposal = _refit(points, pooled, rng, at_least=len(first.shares))
         if _settled(efficiencies):
             break
     return proposal.hedged()

@@ -14,7 +14,6 @@ from lactea.inference.optimise import Peak, climb, measure_shape
 from lactea.inference.priors import Prior, Unbounded
 from lactea.inference.proposal import StudentMixture
 from lactea.inference.smc import LogDensity, Tempered, temper
-from lactea.inference.warp import Warp
 from lactea.inference.weights import ln_evidence, normalise
 from lactea.progress import log
 from lactea.result import Floats
@@ -75,13 +74,7 @@ class Target:
         centres, heights, scales = map(np.array, zip(*self.peaks, strict=True))
         shares = normalise((heights + np.linalg.slogdet(scales)[1] / 2) / 2)
         laplace = StudentMixture(shares, centres, scales, degrees_of_freedom(len(self.start)))
-        return adapt(self.log_density, Proposal(Warp.identity(len(self.start)), laplace), self.rng)
-
-    def start_from(self, draws: Floats) -> None:
-        """Skip the search for peaks, given the draws of a posterior that is similar but narrower."""
-        points, dof = self.space.from_parameters(draws), degrees_of_freedom(len(self.start))
-        similar = Proposal.fit(points, np.zeros(len(points)), self.rng, components=1, dof=dof)
-        self.proposal = adapt(self.log_density, similar.hedged(), self.rng)
+        return adapt(self.log_density, laplace, self.rng)
 
     def best_fit(self) -> Floats:
         """The peak of the posterior as a density in the parameters themselves."""

@@ -19,6 +19,7 @@ ASSUMED_SUN_RADIUS = 8.2
 
 _DISC = ("surface_density", "scale_length", "scale_height", "hole_radius", "ripple")
 _SPHEROID = ("density", "axis_ratio", "inner_slope", "outer_slope", "scale_radius", "cutoff_radius")
+_UNITS = {"surface_density": "Msun/kpc2", "density": "Msun/kpc3"}
 _ZERO_MEANS_NONE = ("hole_radius", "ripple", "cutoff_radius")
 
 
@@ -33,10 +34,10 @@ def read_tpot(path: Path) -> RecipeFile:
         height = disc["scale_height"]
         shape = {"scale_height": abs(height), "vertical": "sech2" if height < 0 else "exp"}
         role = "gas" if "hole_radius" in disc else "stars"
-        components[f"disc{i}"] = {"type": "disc", "role": role, **disc, **shape}
+        components[f"disc{i}"] = {"type": "disc", "role": role, **_with_units(disc), **shape}
     for i, spheroid in enumerate(_rows(words, "spheroid", _SPHEROID, path), 1):
         role = "stars" if spheroid.get("cutoff_radius", 1e9) < 10 or spheroid["outer_slope"] > 3.5 else "dark"
-        components[f"spheroid{i}"] = {"type": "spheroid", "role": role, **spheroid}
+        components[f"spheroid{i}"] = {"type": "spheroid", "role": role, **_with_units(spheroid)}
     if extra := next(words, None):
         raise InputError(
             f"{path}, line {extra[0]}: '{extra[1]:.20}' follows the last spheroid; check the counts"
@@ -59,6 +60,11 @@ def format_tpot(discs: Sequence[Disc], spheroids: Sequence[Spheroid]) -> str:
     return "".join(
         " ".join(repr(float(value or 0)).removesuffix(".0") for value in row) + "\n" for row in rows
     )
+
+
+def _with_units(row: dict[str, float]) -> dict[str, float | str]:
+    """The format fixes the units, so even a very faint component is no slip."""
+    return {key: f"{value!r} {_UNITS[key]}" if key in _UNITS else value for key, value in row.items()}
 
 
 def _rows(

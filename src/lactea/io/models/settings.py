@@ -19,6 +19,17 @@ _NEEDED = {
     "log-normal": ("median", "sd"),
 }
 
+# By key or by unit: bare numbers between these limits were surely meant in the unit that papers print.
+_SLIPS = {
+    "radius": (100, math.inf, " pc"),
+    "height": (2, math.inf, " pc"),
+    "scale_height": (20, math.inf, " pc"),
+    "scale_length": (100, math.inf, " pc"),
+    "Msun/kpc2": (0, 1e4, " Msun/pc2"),
+    "Msun/kpc3": (0, 500, " Msun/pc3"),
+    "Msun": (0, 1e4, "e9 Msun"),
+}
+
 
 @dataclass(frozen=True)
 class Place:
@@ -40,6 +51,13 @@ class Place:
             raise self.error(key, f"must be above zero, not {given}")
         return value
 
+    def refuse_slip(self, key: str, given: Setting, value: float, unit: str) -> None:
+        numbers = dict(given).values() if isinstance(given, FreeNumber) else [given]
+        low, high, likely = _SLIPS.get(key) or _SLIPS.get(unit) or (0, 0, "")
+        if low < abs(value) < high and not any(isinstance(it, str) and it not in _NEEDED for it in numbers):
+            advice = f'state the unit, as in "{value:g}{likely}" or "{value:g} {unit}"'
+            raise self.error(key, f"a bare number is in {unit}, so {value:g} looks like a slip; {advice}")
+
     def setting(self, key: str, given: Setting, declared: Parameter) -> float | Free:
         """In lactea's own units, where angles are radians although recipes give degrees."""
         factor = math.pi / 180 if declared.unit == "rad" else 1.0
@@ -51,12 +69,14 @@ class Place:
             if not prior.low <= value <= prior.high:
                 allowed = f"{prior.low:g} to {prior.high:g} {unit}".strip()
                 raise self.error(key, f"the start, {value:g}, is outside its prior ({allowed})")
+            self.refuse_slip(key, given, value, unit)
             rank = int(declared.amplitude or key == "density") if self.path.startswith("components.") else 2
             return Free(f"{self.name}.{key}", unit, value, prior, factor, rank)
         value = self.number(key, given, unit)
         on_bound_allowed = value == declared.default or (declared.amplitude and value == 0)
         if not (lower < value < upper or on_bound_allowed):
             raise self.error(key, f"must be {_range(lower, upper)}, not {given}")
+        self.refuse_slip(key, given, value, unit)
         return value * factor
 
     def _prior(
