@@ -29,7 +29,7 @@ def as_text(cell: Cell) -> str:
         return with_error(cell.mean, cell.sd)
     if cell is None or isinstance(cell, str | Integral):
         return printable("" if cell is None else str(cell))
-    return "" if math.isnan(cell) else _short_exponent(f"{cell:.5g}")
+    return "" if math.isnan(cell) else _short_exponent(f"{cell:z.5g}")
 
 
 def with_error(value: float, error: float) -> str:

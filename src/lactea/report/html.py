@@ -14,6 +14,7 @@ from lactea.result import Cell, Record, Table
 # Colours are translucent or inherited, so that the fragment suits light and dark notebooks alike.
 _STYLE = """
 .lactea .scroll { overflow-x: auto; margin: 1.5em 0 .4em }
+.lactea .long { max-height: 36em; width: fit-content; max-width: 100%; border-bottom: 1px solid #888 }
 .lactea table { border-collapse: collapse; font-variant-numeric: tabular-nums; margin: 0 }
 .lactea h3 { font-size: 1.05em; margin: 1.8em 0 -1em }
 .lactea th, .lactea td { padding: .25em .6em; text-align: left; vertical-align: top }
@@ -39,6 +40,7 @@ img { max-width: 100%; height: auto }
 pre { background: #f5f5f5; padding: 1em; overflow-x: auto; font-size: .85em }
 summary { cursor: pointer; margin: .6em 0 }
 """
+_LONG_TABLE = 50  # rows; a longer one scrolls, rather than pushing the figures out of reach
 _NOTHING_RUNS = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
@@ -95,8 +97,9 @@ def _table(table: Table) -> str:
 
     body = "".join(row("td", cells) for cells in table.rows)
     note = f'<p class="note">{escape(table.note)}</p>' if table.note else ""
+    box = "scroll long" if len(table.rows) > _LONG_TABLE else "scroll"
     return (
-        f'<h3>{escape(table.title)}</h3><div class="scroll"><table>\n'
+        f'<h3>{escape(table.title)}</h3><div class="{box}"><table>\n'
         f"<thead>{row('th', table.columns)}</thead><tbody>{body}</tbody></table></div>{note}"
     )
 
