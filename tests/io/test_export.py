@@ -25,7 +25,7 @@ from lactea.galaxy.sun import Sun
 from lactea.galaxy.triaxial import TriaxialBulge
 
 _rng = np.random.default_rng(7)
-R, Z = _rng.uniform(3, 20, 60), np.exp(_rng.uniform(np.log(0.01), np.log(5), 60)) * _rng.choice([-1, 1], 60)
+R, Z = _rng.uniform(3, 20, 60), np.exp(_rng.uniform(np.log(1e-4), np.log(5), 60)) * _rng.choice([-1, 1], 60)
 DISC, HALO, SUN = Disc(9e8, 2.6, 0.3), NFW(8e6, 19.0), Sun(8.2, height=0.02)
 
 
@@ -33,7 +33,7 @@ def galaxy(**components):
     return Galaxy({"disc": DISC, "halo": HALO} | components, SUN)
 
 
-def in_galpy(potential):
+def in_galpy(potential, R=R, Z=Z):
     ro, vo = potential._ro, potential._vo
     functions = galpy.evaluatePotentials, galpy.evaluateRforces, galpy.evaluatezforces
     field = [
@@ -43,7 +43,7 @@ def in_galpy(potential):
     return np.array(field) * vo**2 / np.array([[1], [ro], [ro]])
 
 
-def in_gala(potential):
+def in_gala(potential, R=R, Z=Z):
     position = np.array([R, 0 * R, Z])
     force = potential.acceleration(position).to_value("km2 / (s2 kpc)")
     return np.array([potential.energy(position).to_value("km2 / s2"), force[0], force[2]])
@@ -63,6 +63,23 @@ def test_mcmillan2017_is_within_the_printed_error(tool, caplog):
     assert "HI, H2, bulge. Forces err by up to" in caplog.text
     stated = lactea.export(model, to=tool)["error"]
     assert stated["vertical"] / 5 < found < 1.2 * max(stated["radial"], stated["vertical"]) < 1e-3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("tool", LIVE)
+@pytest.mark.parametrize(
+    ("name", "draws"), [("mcmillan2011", 0), ("mcmillan2017", 0), ("lactea2027", 0), ("lactea2027", 5)]
+)
+def test_built_in_models(tool, name, draws):
+    """The figures of docs/validation/export.md."""
+    rng, (convert, evaluate) = np.random.default_rng(11), LIVE[tool]
+    points = rng.uniform(3, 20, 400), np.r_[rng.uniform(-5, 5, 200), np.geomspace(1e-5, 5, 200)]
+    model, potentials = lactea.load_model(name, draws=draws), convert(name, draws=draws)
+    pairs = zip(potentials, model.draws, strict=True) if draws else [(potentials, model.galaxy)]
+    errors = [np.abs(evaluate(it, *points) / exact_field(exact, *points) - 1) for it, exact in pairs]
+    _, radial, vertical = np.max(errors, axis=(0, 2))
+    print(f"\n{name}, {draws} draws, {tool}: F_R {radial:.1e}, F_z {vertical:.1e}")
+    assert max(radial, vertical) < 1e-3
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ from lactea.result import Table
 TARGETS: dict[str, Target] = {"galpot": GalPot(), "agama": Agama(), "galpy": Galpy(), "gala": Gala()}
 MOST_DRAWS = 2000
 
-_DISC = "{:g} < R < {:g} and {:g} < |z| < {:g} kpc".format(*DISC_RADII, *DISC_HEIGHTS)
+_DISC = "{:g} < R < {:g} and |z| < {:g} kpc".format(*DISC_RADII, DISC_HEIGHTS[1])
 _WIDE = "{:g} < r < {:g} kpc".format(*WIDE_RADII)
 
 
@@ -48,8 +48,8 @@ def export(model: ModelSource, *, to: str, draws: int = 0) -> Result:
     ]
     rows.append(("all", "", sum(it["terms"] for it in components), *_shown(total)))
     note = (
-        f"Largest errors, relative to the whole model: of F_R and F_z for {_DISC}, and of the force vector "
-        f"and the potential for {_WIDE}. The tool's own numerical error comes on top."
+        f"Largest errors at the check points, relative to the whole model: of F_R and F_z for {_DISC}, and "
+        f"of the force vector and the potential for {_WIDE}. The tool's own numerical error comes on top."
     )
     return Result(
         kind="export",

@@ -23,11 +23,12 @@ from lactea.galaxy.spheroid import PointMass, ProfileSpheroid, Spheroid
 from lactea.galaxy.spiral import TwoLayerDisc
 from lactea.result import Floats
 
-DISC_RADII, DISC_HEIGHTS = (3.0, 20.0), (0.01, 5.0)
+DISC_RADII, DISC_HEIGHTS = (3.0, 20.0), (1e-4, 5.0)
+"""F_z is proportional to z below the first of these heights, so its relative error stays the same."""
 WIDE_RADII = (0.5, 200.0)
 GOAL = 2e-4
 """The largest weighted residual at which a component stops gaining terms."""
-MOST_TERMS = 80
+MOST_TERMS = 100
 DAMPING = 2e-4
 
 
@@ -55,7 +56,7 @@ class Errors(NamedTuple):
 def _points() -> tuple[Floats, Floats, dict[str, slice]]:
     """R and z of the points for fitting, and of other points for checking."""
     rng = np.random.default_rng(0)
-    disc = np.meshgrid(np.geomspace(2.7, 22, 26), np.geomspace(0.007, 5.5, 17))
+    disc = np.meshgrid(np.geomspace(2.7, 22, 26), [1e-4, *np.geomspace(8e-4, 5.5, 21)])
     r, angle = np.meshgrid(np.geomspace(0.02, 2000, 40), [0.002, 0.01, 0.03, 0.07, 0.15, 0.3, 0.6, 1.0, 1.5])
     heights = np.where(
         np.arange(320) % 3, _log_uniform(rng, DISC_HEIGHTS, 320), rng.uniform(*DISC_HEIGHTS, 320)
@@ -137,7 +138,7 @@ class MiyamotoNagaiBasis(Basis):
     """Masses of either sign, chosen one at a time by how much each lowers the residual."""
 
     shapes = np.array(
-        [(a, b) for a in (0, *np.geomspace(0.05, 100, 26)) for b in np.geomspace(0.004, 20, 22)]
+        [(a, b) for a in (0, *np.geomspace(0.05, 100, 26)) for b in np.geomspace(0.0008, 20, 26)]
         + [(0, b) for b in np.geomspace(26, 2e4, 22)]
         + [(0.3 * b, b) for b in np.geomspace(26, 2000, 12)]
     )
