@@ -1,6 +1,11 @@
 """`lactea vertical` as a user meets it."""
 
 import importlib.util
+import os
+import signal
+import subprocess
+import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -72,6 +77,34 @@ def test_dask_gives_the_same_result(counts):
     ) as cluster:
         remote = lactea.vertical(counts, cluster=cluster.scheduler_address, **SMALL)
     assert evidences(remote) == evidences(lactea.vertical(counts, **SMALL))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs process groups")
+def test_ctrl_c_stops_the_workers_without_a_traceback(counts_file, tmp_path):
+    command = [
+        sys.executable,
+        "-m",
+        "lactea",
+        "vertical",
+        counts_file,
+        "--workers",
+        "2",
+        "--out",
+        tmp_path / "x",
+    ]
+    with subprocess.Popen(
+        command,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job ignores it
+    ) as process:
+        next(line for line in process.stderr if line.startswith("Fitting"))
+        time.sleep(0.3)
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.stderr.read().strip() == "lactea: interrupted"
+    assert process.returncode == 130
+    assert not (tmp_path / "x").exists()
 
 
 def test_completeness_scales_the_volume(counts):

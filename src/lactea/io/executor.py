@@ -4,11 +4,14 @@ Analyses see only `concurrent.futures.Executor`. A task must be a picklable func
 with no side effects, because Dask repeats the tasks of a worker that dies.
 """
 
+import signal
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from multiprocessing import get_context
+from typing import Any
 
 from lactea.errors import InputError
 from lactea.progress import log
@@ -44,15 +47,41 @@ def open_executor(
         pool = _local_pool(workers or min(cores(), MOST_DEFAULT_WORKERS), processes)
         try:
             yield pool
+        except BrokenExecutor:
+            raise InputError("a worker process died, perhaps for lack of memory; try --workers 1") from None
         finally:
             pool.shutdown(cancel_futures=True)
 
 
 def _local_pool(workers: int, processes: bool) -> Executor:
     if processes and workers > 1:
+        pool = _QuietPool if hasattr(signal, "pthread_sigmask") else ProcessPoolExecutor
         # Forking would deadlock on the threads that JAX and Arrow start.
-        return ProcessPoolExecutor(workers, mp_context=get_context("spawn"))
+        return pool(workers, mp_context=get_context("spawn"))
     return ThreadPoolExecutor(workers, thread_name_prefix="lactea")
+
+
+class _QuietPool(ProcessPoolExecutor):
+    """Its workers hear Ctrl-C only inside a task, so they print no traceback and break no pipe."""
+
+    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})  # which a new worker inherits
+        try:
+            return super().submit(_interruptible, partial(function, *args, **kwargs))
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def _interruptible(task: Callable[[], Any]) -> Any:
+    try:
+        try:
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
+            return task()
+        finally:
+            signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    except KeyboardInterrupt:
+        signal.raise_signal(signal.SIGINT)  # stays pending, and stops the next task too
+        raise
 
 
 @contextmanager
