@@ -27,8 +27,7 @@ def count(catalogue):
     return lactea.count(
         catalogue,
         columns={"distance": "d:pc"},
-        cuts={"M_G": (4, 13)},
-        distance_range=(0, "95 pc"),
+        absolute_magnitude=(4, 13),
         sphere="95 pc",
         slices=19,
         exclude_spheres=[HYADES],

@@ -29,9 +29,9 @@ from lactea.vertical.counting.regions import Cylinder, Field, Region, Sphere
 from lactea.vertical.counting.selection import Method, Range, Selection
 from lactea.vertical.counting.slices import slice_region
 from lactea.vertical.counting.tally import Census
+from lactea.vertical.slices import MOST_FIELDS
 
 PAPER_FIELDS = "dobbie2020_fields"
-MOST_FIELDS = 200
 MOST_HOLES = 200
 METHODS = ("distance", "parallax", "photometric")
 

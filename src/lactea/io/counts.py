@@ -13,10 +13,9 @@ from lactea.io.tables import TEXT, Column, Rows, TableSource, read_table
 from lactea.result import Floats, Record, Source
 from lactea.vertical.counting.counts import BOUNDS
 from lactea.vertical.fit import JOINT
-from lactea.vertical.slices import Slices
+from lactea.vertical.slices import MOST_FIELDS, Slices
 
 MOST_ROWS = 50_000
-MOST_FIELDS = 200
 LEAST_SLICES = 3
 HIGHEST = 50.0
 """kpc."""

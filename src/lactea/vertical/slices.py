@@ -16,6 +16,7 @@ from lactea.vertical.profiles import SUN_RADIUS
 NODE_SPACING = 0.04
 """kpc. A slice no thicker than this is represented by its centre."""
 MOST_NODES = 8
+MOST_FIELDS = 200
 MOST_DISTANCE_ERROR = 0.3
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from lactea.errors import InputError
 from lactea.result import Floats
 from lactea.vertical.counting.regions import Field
-from lactea.vertical.counting.slices import Slices
+from lactea.vertical.counting.slices import SlicedRegion
 from lactea.vertical.counting.tally import IMPRECISE, NOT_POSITIVE, Census, Integers, Tally
 from lactea.vertical.slices import field_title
 
@@ -67,7 +67,9 @@ def _outward(values: NDArray[Any]) -> NDArray[Any]:
     return np.array([south[::-1], north])
 
 
-def _rows(slices: Slices, volumes: Floats, counts: Integers, wanted: NDArray[np.bool_]) -> dict[str, Any]:
+def _rows(
+    slices: SlicedRegion, volumes: Floats, counts: Integers, wanted: NDArray[np.bool_]
+) -> dict[str, Any]:
     region = slices.region
     bounds = BOUNDS if isinstance(region, Field) else ()
     columns = {
@@ -104,7 +106,7 @@ def _imprecise_parallaxes(census: Census, tally: Tally) -> list[str]:
     return [f"{share:.0%} of the stars in the slices have parallax / error below {least:g}"]
 
 
-def _uneven(slices: Slices, coverage: Integers) -> str:
+def _uneven(slices: SlicedRegion, coverage: Integers) -> str:
     """Where one hemisphere's stars are too few for a complete catalogue, in words; empty if nowhere."""
     sectors = coverage.sum(axis=(0, 1))
     typical = np.median(sectors) or sectors.max()

@@ -15,7 +15,7 @@ MOST_SLICES = 1000
 
 
 @dataclass(frozen=True)
-class Slices:
+class SlicedRegion:
     """`count` equal slices between the heights `low` and `high`, and as many below the Sun.
 
     Arrays over slices run from south to north.
@@ -59,7 +59,7 @@ def slice_region(
     count: int = 50,
     heights: tuple[float, float] | None = None,
     allow_incomplete: bool = False,
-) -> Slices:
+) -> SlicedRegion:
     """Slice a region of a catalogue that is complete from `near` to `far`.
 
     Without `heights`, the slices span all that is complete. Heights beyond that are refused unless
@@ -80,7 +80,7 @@ def slice_region(
                 f"{name} has no upper limit: give --distance-range, or both --magnitude and "
                 "--absolute-magnitude, to say how far the catalogue is complete"
             )
-        return Slices(region, near, low, high, count)
+        return SlicedRegion(region, near, low, high, count)
     if not 0 <= heights[0] < heights[1] < np.inf:
         raise InputError("heights are a range of |z|, so they must obey 0 <= low < high")
     complete = low <= heights[0] and heights[1] <= high
@@ -89,4 +89,4 @@ def slice_region(
             f"{name} is complete only for {low:.4g} < |z| < {high:.4g} kpc; "
             "narrow --heights, or give --allow-incomplete"
         )
-    return Slices(region, near, *heights, count, complete)
+    return SlicedRegion(region, near, *heights, count, complete)

@@ -12,7 +12,7 @@ from lactea.result import Floats
 from lactea.vertical.counting.holes import Hole
 from lactea.vertical.counting.regions import TURN, Mask, heliocentric, wrap_longitude
 from lactea.vertical.counting.selection import Selection, cut_key
-from lactea.vertical.counting.slices import Slices
+from lactea.vertical.counting.slices import SlicedRegion
 
 Integers = NDArray[np.int64]
 
@@ -98,7 +98,7 @@ class Census:
     """A selection, and the slices of regions that do not overlap. Calling it counts a batch of stars."""
 
     selection: Selection
-    regions: Sequence[Slices]
+    regions: Sequence[SlicedRegion]
     holes: Sequence[Hole] = ()
 
     def __call__(self, stars: Mapping[str, Floats]) -> Tally:
@@ -138,7 +138,7 @@ class Census:
         )
 
 
-def _coverage(slices: Slices, l: Floats, distance: Floats, z: Floats) -> Integers:
+def _coverage(slices: SlicedRegion, l: Floats, distance: Floats, z: Floats) -> Integers:
     inner, outer = slices.region.ring(z, slices.near)
     start, width = slices.region.longitudes
     outward = (distance**2 - z**2 - inner) / np.maximum(outer - inner, 1e-300)
