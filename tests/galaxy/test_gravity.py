@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from scipy.integrate import quad
+from scipy.integrate import quad, quad_vec
 from scipy.special import j0, j1
 
 import lactea
@@ -108,6 +108,29 @@ def test_a_rippled_disc_matches_direct_quadrature():
     kernels = (lambda k: j0(k * R), lambda k: k * j1(k * R))
     expected = [quad(integrand, 0, 30, (kernel,), limit=300, epsrel=1e-8)[0] for kernel in kernels]
     np.testing.assert_allclose(disc.field(R, z)[:2], expected, rtol=1e-6)
+
+
+def test_random_spheroids_match_adaptive_quadrature():
+    """The homoeoid integral for the force (Binney & Tremaine 2008, section 2.5), in t = ln tau."""
+
+    def integrand(t, R, z, r0, gamma, beta, cutoff, q):
+        wide, tall = 1 + np.exp(t), q**2 + np.exp(t)
+        m = np.sqrt(R**2 / wide + z**2 / tall)
+        density = (m / r0) ** -gamma * (1 + m / r0) ** (gamma - beta) * np.exp(-((m / cutoff) ** 2))
+        return (
+            -2 * np.pi * G * q * np.exp(t) * density / (wide * np.sqrt(tall)) * np.array([R / wide, z / tall])
+        )
+
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        R, z, r0, cutoff, q = np.exp(
+            rng.uniform(*np.log([[0.01, 0.003, 0.02, 0.5, 0.08], [300, 300, 40, 500, 2.5]]))
+        )
+        gamma, beta = rng.uniform([-1, 0], [2.4, 6])
+        numbers = (R, z, r0, gamma, beta, cutoff, q)
+        exact = quad_vec(integrand, -30, 110, 0, 1e-9, points=np.arange(-8, 40, 4), args=numbers)[0]
+        found = Spheroid(1.0, r0, gamma, beta, cutoff_radius=cutoff, axis_ratio=q).force(R, z)
+        assert np.hypot(*(np.array(found) - exact)) < 1e-6 * np.hypot(*exact)
 
 
 class MiyamotoNagai(lactea.Component):

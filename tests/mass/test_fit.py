@@ -94,6 +94,15 @@ def test_evidence_with_a_prior_on_a_derived_quantity_matches_a_closed_form():
     assert result["tension"]["weighed"]["sigma"] == pytest.approx(np.sqrt(2), abs=0.3)
 
 
+def test_my_own_table_with_my_own_headings_gives_the_same_fit(mcmillan, cli, tmp_path):
+    text = lactea.show("terminal_malhotra1995_digitised").replace("v_term_lsr_km_s", "Speed")
+    (tmp_path / "mine.csv").write_text(text.replace(",", ";").replace(".", ","))
+    mine = ("fit", "mcmillan2011", "--table", f"terminal={tmp_path / 'mine.csv'}", "--json")
+    assert "no column for 'v_term_lsr'" in cli(*mine).error
+    assert cli(*mine, "--column", "v_term_lsr=speed").json["ln_evidence"] == mcmillan["ln_evidence"]
+    assert "as in terminal.l=x" in cli("fit", "mcmillan2011", "--column", "l=x").error
+
+
 def test_tension_is_calibrated():
     rng, sigmas = np.random.default_rng(0), []
     for _ in range(200):

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,7 @@ def fit(
     model: ModelSource,
     *,
     tables: Mapping[str, Any] | None = None,
+    columns: Mapping[str, str] | None = None,
     sampler: Sampler | None = None,
     effective_samples: int | None = None,
     tension: bool = False,
@@ -39,13 +41,13 @@ def fit(
     Args:
         model: A built-in name, a TOML recipe or the same as a dict, or an earlier fit to repeat.
         tables: Files or astropy tables to use in place of the recipe's own, by the constraint's name.
+        columns: Which column of a table holds what, as in {"masers.parallax": "plx:mas"}.
         sampler: "auto" (importance sampling, then SMC if that fails), "importance", "smc" or "metropolis".
         effective_samples: Wanted of the worst parameter. The recipe may set both; the default is 4,000.
         tension: Also refit without each constraint in turn, to see how hard it pulls against the rest.
     """
-    opened = _with_options(
-        open_recipe(model), tables or {}, sampler=sampler, effective_samples=effective_samples
-    )
+    opened = _with_tables(open_recipe(model), tables or {}, columns or {})
+    opened = _with_sampling(opened, sampler=sampler, effective_samples=effective_samples)
     assembled, sampling = assemble(opened), opened.recipe.sampling
     problem = assembled.problem
     main_rng, check_rng, tension_rng = np.random.default_rng(seed).spawn(3)
@@ -69,32 +71,39 @@ def fit(
     )
 
 
-def _with_options(opened: Opened, tables: Mapping[str, Any], **sampling: Any) -> Opened:
-    recipe = opened.recipe
-    given = recipe.sampling.model_dump() | {
-        key: value for key, value in sampling.items() if value is not None
-    }
-    update: dict[str, Any] = {"sampling": RecipeFile("options", opened.file.folder, given).validate(Sampling)}
-    update |= {"constraints": dict(recipe.constraints), "checks": dict(recipe.checks)}
-    groups = {
-        n: group
-        for group in ("constraints", "checks")
-        for n, it in update[group].items()
-        if hasattr(it, "table")
-    }
+def _with_sampling(opened: Opened, **options: Any) -> Opened:
+    given = opened.recipe.sampling.model_dump() | {k: v for k, v in options.items() if v is not None}
+    sampling = RecipeFile("options", opened.file.folder, given).validate(Sampling)
+    return replace(opened, recipe=opened.recipe.model_copy(update={"sampling": sampling}))
+
+
+def _with_tables(opened: Opened, tables: Mapping[str, Any], columns: Mapping[str, str]) -> Opened:
+    groups = {"constraints": dict(opened.recipe.constraints), "checks": dict(opened.recipe.checks)}
+    homes = {name: key for key, group in groups.items() for name in group if hasattr(group[name], "table")}
+
+    def section(name: str) -> Any:
+        if name not in homes:
+            raise InputError(f"{opened.file.label} has no table named '{name}'; {suggest(name, homes)}")
+        return groups[homes[name]][name]
+
+    def change(name: str, **keys: Any) -> None:
+        groups[homes[name]][name] = section(name).model_copy(update=keys)
+
     for name, table in tables.items():
-        if name not in groups:
-            raise InputError(f"{opened.file.label} has no table named '{name}'; {suggest(name, groups)}")
-        section = update[groups[name]][name]
-        if getattr(section, "sun_radius", None) or getattr(section, "sun_speed", None):
+        if getattr(section(name), "sun_radius", None) or getattr(section(name), "sun_speed", None):
             advice = "name your table in a copy of the recipe, with the Sun that it assumes"
-            raise opened.file.error(f"{groups[name]}.{name}", f"states the Sun of its own table; {advice}")
+            raise opened.file.error(f"{homes[name]}.{name}", f"states the Sun of its own table; {advice}")
         if isinstance(table, str | os.PathLike) and table not in builtin.tables():
             table = Path(table).expanduser().absolute()
         # The recipe's choice of rows and columns was for its own table.
-        own = {"table": table, "where": {}, "columns": {}, "citations": ()}
-        update[groups[name]][name] = section.model_copy(update=own)
-    return Opened(opened.file, recipe.model_copy(update=update), opened.blueprint, opened.deprojections)
+        change(name, table=table, where={}, columns={}, citations=())
+    for key, heading in columns.items():
+        name, _, column = key.rpartition(".")
+        first, *others = [name] if name else tables or homes or ["TABLE"]
+        if others:
+            raise InputError(f"say which table has the column '{key}', as in {first}.{key}={heading}")
+        change(first, columns=section(first).columns | {column: heading})
+    return replace(opened, recipe=opened.recipe.model_copy(update=groups))
 
 
 def _stored_recipe(opened: Opened) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 import lactea
-from lactea.cli.common import OUTPUT, Output, Seed, run
+from lactea.cli.common import OUTPUT, Columns, Output, Seed, column_mapping, run
 from lactea.errors import InputError
 
 
@@ -14,6 +14,7 @@ def command(
     /,
     *,
     table: Annotated[tuple[str, ...], Parameter(consume_multiple=False, show_default=False)] = (),
+    column: Columns = (),
     sampler: Literal["auto", "importance", "smc", "metropolis"] | None = None,
     effective_samples: int | None = None,
     tension: bool | None = None,
@@ -36,6 +37,7 @@ def command(
         lambda: lactea.fit(
             model,
             tables=dict(pair.split("=", 1) for pair in table),
+            columns=column_mapping(column),
             sampler=sampler,
             effective_samples=effective_samples,
             tension=bool(output.out and not output.no_figures) if tension is None else tension,
