@@ -17,8 +17,9 @@ from pathlib import Path
 
 import pytest
 
+import lactea
 from lactea import InputError
-from lactea.cli.main import build_app
+from lactea.cli.main import COMMANDS, build_app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [str(path.relative_to(ROOT)) for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))]
@@ -94,3 +95,18 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
 def test_all_examples_run(page, tmp_path, monkeypatch, cli):
     monkeypatch.chdir(tmp_path)
     run_page(page, cli)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_the_command_reference_is_current(name):
+    """If not, run docs/write_commands.py."""
+    page = (ROOT / "docs/commands.md").read_text("utf-8")
+    head, section = page.partition("## ")[0], page.partition(f"## lactea {name}\n")[2].partition("\n## ")[0]
+    for argument in build_app()[name].assemble_argument_collection():
+        if argument.show and argument.name.startswith("--"):
+            assert f"`{argument.name}" in head + section
+
+
+def test_the_api_reference_names_everything_public():
+    page = (ROOT / "docs/api.md").read_text("utf-8")
+    assert [name for name in dir(lactea) if name[0] != "_" and not re.search(rf"`{name}\b", page)] == []
