@@ -217,3 +217,17 @@ def test_leaving_out_rows_that_tip_the_balance_between_two_clusters():
             result["rows"][row]["left_out"],
         )
         assert (found["mean"], found["sd"]) == pytest.approx((direct.mean, direct.sd), abs=0.003 * direct.sd)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(40))
+def test_random_tables_match_brute_force(seed, brute_force):
+    rng = np.random.default_rng(seed)
+    rows = rng.integers(2, 9)
+    error = 10 ** rng.uniform(0, rng.choice([0.5, 2, 4]), rows)
+    value = rng.normal(0, error) + (rng.random(rows) < 0.3) * rng.normal(0, 10 ** rng.uniform(0, 3), rows)
+    result = lactea.combine({"value": value, "error": error}, checks=False)
+    for name, it in result["models"].items():
+        exact = brute_force(name, value, error, result["priors"])
+        assert abs(it["mean"] - exact.mean) < 0.002 * exact.sd, name
+        assert it["ln_evidence"] == pytest.approx(exact.ln_evidence, abs=0.01), name

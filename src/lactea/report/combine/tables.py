@@ -168,6 +168,7 @@ def _nuisances(values: Values) -> Table:
     kind = values["nuisance_prior"]
     effect = "revise" if kind == "weak" else "do not revise"
     note = f"{values['draws']:,} draws under a {kind} prior: the rows {effect} the nuisances."
+    note = note if values["draws"] > 1 else ""
     return Table(
         "Shared assumptions", ["Nuisance", "Mean ± sd", "d result / d nuisance", "Power"], rows, note
     )

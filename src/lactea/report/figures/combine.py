@@ -201,7 +201,7 @@ def draw_bulge_to_total(axes: Any, record: Record) -> None:
         draws[name].values.ravel() for name in ("bulge_to_total", "independent_bulge_to_total")
     )
     low, high = np.quantile(independent, [0.0005, 0.995])
-    edges = np.linspace(low, high, 50)
+    edges = np.linspace(low, high, 36)
     for ratio, style in (
         (consistent, {"color": BLACK, "label": "bulge and disc from the same draws"}),
         (independent, {"color": BLUE, "ls": "--", "label": "drawn independently"}),
