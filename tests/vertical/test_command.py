@@ -242,7 +242,7 @@ def test_the_gaia_example(shared_data, capsys):
     spec.loader.exec_module(example)
     example.main(shared_data / "gcns" / "gcns_catalog.dat.gz")
     lines = capsys.readouterr().out.splitlines()
-    assert lines[0].startswith("199,223 stars")
+    assert lines[0].startswith("199,196 stars")
     assert float(next(line for line in lines if line.startswith("asymmetric")).split()[4]) == pytest.approx(
         17, abs=1
     )

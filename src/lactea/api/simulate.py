@@ -90,7 +90,7 @@ def _paper_slices() -> dict[str, NDArray[Any]]:
     regions = [
         slice_region(field, *PAPER_SELECTION.complete_distances()) for field in read_fields(PAPER_FIELDS)
     ]
-    per_field = {
+    per_field: dict[str, Any] = {
         "field": [it.region.name for it in regions],
         **{f"{name}_deg": np.degrees([getattr(it.region, name) for it in regions]) for name in BOUNDS},
         "dz_kpc": [it.thickness for it in regions],

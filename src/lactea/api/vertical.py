@@ -66,7 +66,7 @@ def vertical(
         cluster: A Dask scheduler's address, or an executor.
         workers: How many local threads to use.
     """
-    chosen = {
+    chosen: dict[str, list[Any]] = {
         "profiles": _choose("profile", profiles, PROFILES),
         "symmetries": _choose("symmetry", symmetries, SYMMETRIES),
         "discs": [int(number) for number in _choose("number of discs", discs, ("1", "2"))],

@@ -74,7 +74,7 @@ def _points() -> tuple[Floats, Floats, dict[str, slice]]:
 
 
 def _log_uniform(rng: np.random.Generator, span: tuple[float, float], count: int) -> Floats:
-    return np.exp(rng.uniform(*np.log(span), count))
+    return np.exp(rng.uniform(np.log(span[0]), np.log(span[1]), count))
 
 
 R, Z, _GROUPS = _points()

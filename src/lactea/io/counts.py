@@ -82,7 +82,7 @@ def _in_order(rows: Rows, fields: Sequence[str]) -> Rows:
     if len(rows) > MOST_ROWS:
         raise rows.error(f"has {len(rows):,} slices, and the limit is {MOST_ROWS:,}")
     rows = _with_centres(rows)
-    return rows.select(np.lexsort((rows["z"], [place[name] for name in _labels(rows)])))
+    return rows.select(np.lexsort((rows["z"], np.array([place[name] for name in _labels(rows)]))))
 
 
 def _with_centres(rows: Rows) -> Rows:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lactea.report.cells import to_csv, with_error
-from lactea.result import Record, Table, Variable
+from lactea.result import Cell, Record, Table, Variable
 from lactea.vertical.counting.calibration import LEAST_SNR, Calibration
 from lactea.vertical.counting.counts import Counts
 from lactea.vertical.counting.tally import IMPRECISE, Census, Tally
@@ -64,7 +64,7 @@ def _cuts(tally: Tally) -> Table:
 
 
 def _regions(census: Census, tally: Tally) -> Table:
-    rows = [
+    rows: list[tuple[Cell, ...]] = [
         (it.region.name, float(it.low), float(it.high), *(int(side.sum()) for side in np.split(counts, 2)))
         for it, counts in zip(census.regions, tally.counts, strict=True)
     ]

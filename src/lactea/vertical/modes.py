@@ -170,7 +170,7 @@ def _approximate(chart: RidgeChart, peak: Floats, scatters: Floats, chances: Flo
     centres, widths = [0.0] * (1 + chart.has_share), [1.0] * (1 + chart.has_share)
     if chart.has_scatter:
         grid = np.log(scatters + chart.problem.priors["scatter"].knee)
-        centres.insert(0, chances @ grid)
+        centres.insert(0, float(chances @ grid))
         widths.insert(0, np.sqrt(chances @ (grid - centres[0]) ** 2 + (grid[1] - grid[0]) ** 2 / 4))
     scale = np.diag(np.concatenate([np.zeros(len(peak)), np.square(widths)]))
     scale[: len(peak), : len(peak)] = np.linalg.inv(precision)

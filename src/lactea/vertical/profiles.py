@@ -66,6 +66,7 @@ class StellarDisc:
     def density(self, radius: ArrayLike, height: ArrayLike) -> Floats:
         """Stars per kpc^3 at a Galactocentric radius and a height above the plane."""
         heights = np.atleast_1d(np.asarray(height, dtype=float))
-        thin, thick = (layer(heights, *np.resize(scale, 2), self.alpha) for scale in (self.H1, self.H2))
+        sides = (np.resize(scale, 2) for scale in (self.H1, self.H2))
+        thin, thick = (layer(heights, north, south, self.alpha) for north, south in sides)
         radial = np.exp((SUN_RADIUS - np.asarray(radius)) / self.scale_length)
         return self.n0 * (thin + self.f * thick) * radial

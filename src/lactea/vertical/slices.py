@@ -44,7 +44,7 @@ class Slices:
 
     @property
     def in_cone(self) -> NDArray[np.bool_]:
-        return np.isfinite(self.bounds).all(axis=1)
+        return np.isfinite(self.bounds.sum(axis=1))
 
     @property
     def has_both_hemispheres(self) -> bool:
@@ -102,7 +102,7 @@ class Response:
             errors, chances = hermegauss(3 + int(distance_error / 0.05))
             stretch = np.exp(3 * distance_error**2 - distance_error * errors)
             weights = np.kron(chances[:, None] / chances.sum() * np.exp(4.5 * distance_error**2), weights)
-        return cls(slices, np.kron(stretch[:, None], z), weights)
+        return cls(slices, np.vstack([factor * z for factor in stretch]), weights)
 
     def radial_factor(self, gradient: Floats) -> Floats:
         """The mean of exp(-gradient (R - R0)) across each slice, to second order in its width."""

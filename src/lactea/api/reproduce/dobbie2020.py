@@ -36,7 +36,7 @@ def reproduce(*, seed: int = 0) -> Result:
     counts = count(stars)
     paper = vertical(counts, **_PAPER, seed=seed)
     too_high = count(stars, heights=FERGUSON_HEIGHTS, allow_incomplete=True)
-    options = _PAPER | {"sensitivity": False, "seed": seed}
+    options: dict[str, Any] = _PAPER | {"sensitivity": False, "seed": seed}
     spoiled = [vertical(too_high, profiles=p, symmetries=s, **options) for p, s in _TESTED_MODELS]
     comparison = _comparison(paper)
     trends = [
