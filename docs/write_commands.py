@@ -7,8 +7,9 @@ from lactea.cli.main import build_app
 
 HEAD = """# Command reference
 
-This is what `lactea COMMAND --help` prints. Every analysis also takes [the output options](results.md#options-of-every-analysis):
-`--json`, `--out`, `--overwrite`, `--no-figures` and `--quiet`.
+This is what `lactea COMMAND --help` prints. Every analysis also takes
+[the output options](results.md#options-of-every-analysis): `--json`, `--out`, `--overwrite`,
+`--no-figures` and `--quiet`.
 
 """
 
