@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import astropy.units as u
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -198,6 +199,27 @@ def test_a_contracted_halo_follows_cautun():
     )
     slope = (halo.potential(8.001, 0.0) - halo.potential(7.999, 0.0)) / 0.002
     assert slope == pytest.approx(-float(halo.force(8.0, 0.0)[0]), rel=1e-4)
+
+
+@pytest.mark.parametrize("slope", [2.002, 2.05, 4.0])
+def test_a_halo_with_a_shallow_tail_has_its_whole_potential(slope):
+    centre = -4 * np.pi * G * 1e7 * 15**2 / (slope - 2)
+    assert Spheroid(1e7, 15.0, 1.0, slope).potential(0.0, 0.0) == pytest.approx(centre, rel=1e-8)
+
+
+def test_a_halo_that_never_falls_as_slowly_as_an_isothermal_has_no_such_radius():
+    assert Spheroid(1e7, 15.0, 0.5, 3.0).isothermal_radius() == pytest.approx(22.5)
+    assert np.isnan(Spheroid(1e7, 15.0, 2.0, 3.0).isothermal_radius())
+
+
+def test_quantities_and_lists_are_converted():
+    disc = Disc(700 * u.Msun / u.pc**2, 2300 * u.pc, 0.21)
+    galaxy = lactea.Galaxy({"disc": disc}, lactea.Sun(8200 * u.pc, bar_angle=90 * u.deg))
+    assert (galaxy.sun.radius, galaxy.sun.bar_angle) == pytest.approx((8.2, np.pi / 2))
+    for method in ("density", "potential"):
+        expected = getattr(COMPONENTS["disc"], method)(np.array([8.2]), 0.3)
+        np.testing.assert_allclose(getattr(galaxy, method)([8.2], 300 * u.pc), expected)
+    np.testing.assert_allclose(galaxy.circular_speed([8200] * u.pc), disc.circular_speed([8.2]))
 
 
 def test_float32_is_refused_rather_than_used():

@@ -1,5 +1,6 @@
 """The fit against the paper, another sampler, a closed form and simulated truths."""
 
+import pickle
 import tomllib
 import warnings
 from dataclasses import replace
@@ -116,6 +117,7 @@ def test_tension_is_calibrated():
 def test_the_log_posterior_is_a_plain_differentiable_function():
     posterior = lactea.log_posterior("mcmillan2011")
     start = posterior.start
+    assert jax.jit(posterior)(start) == pytest.approx(pickle.loads(pickle.dumps(posterior))(start))
     assert posterior.names == PAPER["names"][:8]
     assert posterior(list(start)) == pytest.approx(posterior.many([start])[0], abs=1e-9)
     assert posterior(-start) == posterior.many([-start])[0] == -np.inf
@@ -124,6 +126,11 @@ def test_the_log_posterior_is_a_plain_differentiable_function():
     np.testing.assert_allclose(jax.grad(posterior)(start) * start, expected, rtol=1e-4, atol=1e-4)
     with pytest.raises(lactea.InputError, match="expected 8 parameters"):
         posterior(start[:3])
+
+
+def test_what_is_made_from_an_unconverged_fit_says_so(mcmillan):
+    field = lactea.field(replace(mcmillan, failure="too few samples"), {"R_kpc": [8], "z_kpc": [0]}, draws=0)
+    assert "did not converge: too few samples" in field.failure
 
 
 def test_a_saved_fit_opens_in_arviz_and_as_a_model(mcmillan, tmp_path, cli):

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import astropy.units as u
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from astropy.coordinates import Galactocentric, SkyCoord
@@ -14,7 +15,9 @@ from scipy.interpolate import CubicSpline
 import lactea
 from lactea.api.models import open_recipe
 from lactea.api.problems import assemble
+from lactea.constants import G
 from lactea.galaxy.chebyshev import RadialGrid
+from lactea.galaxy.rings import ring_field
 from lactea.io.builtin import tables
 from lactea.sky.view import View
 
@@ -103,14 +106,14 @@ def test_terminal_velocities_follow_equation_10_in_both_quadrants():
     )
 
 
-@pytest.mark.parametrize("length", [0.1, 3.0, 1e6])
+@pytest.mark.parametrize("length", [0.05, 0.3, 3.0, 1e6])
 def test_systematics_integrate_to_a_multivariate_normal(length):
     rows = table("rotation_eilers2019")
     assumed = {
         "sun_radius": 8.122,
         "sun_speed": 245.8,
         "systematic_fraction": 0.03,
-        "correlation_length": length,
+        "correlation_length": f"{length} kpc",
     }
     curve = term(type="circular-speeds", table=rows, **assumed)
     expected = SPEED(rows["R_kpc"] + 8.29 - 8.122) - (SPEED(8.29) + 12.24 - 245.8)
@@ -120,6 +123,30 @@ def test_systematics_integrate_to_a_multivariate_normal(length):
     errors = (rows["err_minus_km_s"] + rows["err_plus_km_s"]) / 2
     joint = stats.multivariate_normal(expected, shared * np.outer(expected, expected) + np.diag(errors**2))
     assert evaluate(curve.log_likelihoods).sum() == pytest.approx(joint.logpdf(rows["v_c_km_s"]), abs=0.01)
+
+
+def test_a_narrow_ring_is_resolved():
+    class Ring(lactea.SeparableDisc):
+        scale_height: float = lactea.parameter("kpc")
+
+        def surface(self, R):
+            return 2e7 * jnp.exp(-0.5 * ((R - 11) / 0.7) ** 2)
+
+    lactea.register_component("ring", Ring)
+    recipe = {
+        "sun": {"radius": {"prior": "uniform", "low": 7, "high": 9}},
+        "components": {
+            "ring": {"type": "ring", "scale_height": 0.2},
+            "hole": {"type": "point-mass", "mass": 1e11},
+        },
+        "constraints": {"curve": {"type": "circular-speeds", "table": "rotation_eilers2019"}},
+    }
+    problem = assemble(open_recipe(recipe)).problem
+    found = problem.compiled.call(lambda scene: scene.constraints[0].predict(scene.view()), problem.start)
+    R = problem.constraints["curve"].R
+    ring = ring_field(Ring(0.2).density, R[17], 0.0)[1]  # a method that shares nothing with the disc's
+    assert found[17] == pytest.approx(float(np.sqrt(G * 1e11 / R[17] - R[17] * ring)), abs=0.2)
+    np.testing.assert_allclose(found, problem.blueprint.galaxy().circular_speed(R), atol=0.15)
 
 
 def test_vertical_forces_keep_their_distance_from_the_sun():

@@ -16,6 +16,7 @@ from lactea.galaxy.spheroid import Spheroid
 from lactea.io.galpot import format_tpot
 
 UNIFORM = {"prior": "uniform", "low": 1, "high": 5}
+CURVE = {"type": "circular-speeds", "table": "rotation_eilers2019"}
 DEPTHS = {"type": "optical-depths", "table": "mroz2019_ogle4_optical_depth"}
 
 
@@ -36,6 +37,12 @@ DEPTHS = {"type": "optical-depths", "table": "mroz2019_ogle4_optical_depth"}
         ("components.thin.scale_height", 300, 'a slip; state the unit, as in "300 pc"'),
         ("components.thin.surface_density", {"prior": "normal", "mean": 800, "sd": 90}, "800 Msun/pc2"),
         ("priors.bulge_mass.value", 8.9, "8.9e9 Msun"),
+        ("components.thin.scale_height", {"prior": "normal", "mean": "300 pc", "sd": 50}, r'\.sd.*as in "50'),
+        ("constraints.kz.value", "7.1e7 Msun/kpc2", r"kz\.error.*needs its unit too"),
+        ("constraints.kz.quantity", "thin.mass / thick.mass / bulge.mass", "only one /"),
+        ("constraints.curve", CURVE | {"sun_radius": 8122}, 'as in "8122 pc"'),
+        ("constraints.curve", CURVE | {"systematic": 3, "correlation_length": 0.001}, "use scatter"),
+        ("constraints.again", {"type": "masers", "table": "masers_reid2014"}, "repeats data"),
         ("sun.raduis", 8, "did you mean 'radius'"),
         ("constraints.kz.error", -6, "kz.error.*must be above zero"),
         ("constraints.kz.quantity", "vertical_forse", "did you mean 'vertical_force'"),
@@ -124,6 +131,21 @@ def test_units_in_a_recipe_are_converted(recipe):
         jax.tree.leaves(lactea.load_model(source).galaxy) for source in (recipe, "mcmillan2011")
     )
     np.testing.assert_allclose(ours, original)
+
+
+def test_two_parts_of_one_table_are_not_reuse(recipe):
+    recipe["constraints"] = {"inner": CURVE | {"max_radius": "15000 pc"}, "outer": CURVE | {"min_radius": 15}}
+    assert sum(map(len, assemble(open_recipe(recipe)).rows.values())) == 38
+
+
+def test_an_angle_is_in_degrees_in_a_constraint_too():
+    recipe = {
+        "sun": {"radius": 8, "bar_angle": {"prior": "uniform", "low": 0, "high": 90}},
+        "components": {"hole": {"type": "point-mass", "mass": 4e6}},
+        "constraints": {"angle": {"type": "gaussian", "quantity": "sun.bar_angle", "value": 27, "error": 2}},
+    }
+    posterior = lactea.log_posterior(recipe)
+    assert posterior([27.0]) - posterior([29.0]) == pytest.approx(0.5)
 
 
 def test_a_start_with_no_finite_posterior_names_the_cause():

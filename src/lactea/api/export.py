@@ -64,6 +64,7 @@ def export(model: ModelSource, *, to: str, draws: int = 0) -> Result:
         notes=[target.advice],
         recipe={"model": loaded.name, "to": to.lower(), "draws": draws},
         sources=loaded.sources,
+        failure=loaded.failure,
         citations=loaded.citations,
     )
 

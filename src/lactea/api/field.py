@@ -70,6 +70,7 @@ def field(
         recipe={"model": loaded.name, "draws": len(loaded.draws)},
         sources=[rows.source, *loaded.sources],
         citations=loaded.citations,
+        failure=loaded.failure,
     )
 
 

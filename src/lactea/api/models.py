@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from lactea.io.models.schema import ModelRecipe
 from lactea.io.recipes import RecipeFile, read_recipe
 from lactea.io.tables import KEEP, Column, read_table
 from lactea.mass.parameters import Blueprint, free_in
+from lactea.progress import log
 from lactea.result import Floats, Record, Source
 
 DEFAULT_DRAWS = 200
@@ -33,6 +34,8 @@ class Model:
     draws: Sequence[Galaxy] = field(default=(), repr=False)
     sources: Sequence[Source] = ()
     citations: Sequence[str] = ()
+    failure: str = ""
+    """Why the result that it came from is not to be trusted, if it is not."""
 
 
 ModelSource = str | os.PathLike[str] | Mapping[str, Any] | Record | Galaxy | Model
@@ -57,9 +60,7 @@ def load_model(source: ModelSource, *, draws: int = DEFAULT_DRAWS) -> Model:
     """
     require_float64()
     if isinstance(source, Model):
-        return Model(
-            source.name, source.galaxy, _thinned(source.draws, draws), source.sources, source.citations
-        )
+        return replace(source, draws=_thinned(source.draws, draws))
     if isinstance(source, Galaxy):
         return Model("a Galaxy built in Python", source)
     record = _record(source)
@@ -107,7 +108,10 @@ def _record(source: ModelSource) -> Record | None:
 
 def _from_result(record: Record, galaxy: Galaxy, draws: Sequence[Galaxy]) -> Model:
     name = f"the {record.title[:1].lower()}{record.title[1:]}"
-    return Model(name, galaxy, draws, record.sources, record.citations)
+    failure = record.failure and f"{name} did not converge: {record.failure}"
+    if failure:
+        log.warning("Note that %s", failure)
+    return Model(name, galaxy, draws, record.sources, record.citations, failure)
 
 
 def _fitted(record: Record) -> tuple[Mapping[str, float], dict[str, Floats]]:

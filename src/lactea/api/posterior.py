@@ -1,5 +1,6 @@
 """A mass model's log posterior, for other people's samplers."""
 
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -9,7 +10,7 @@ from jax import Array
 from lactea.api.models import ModelSource, open_recipe
 from lactea.api.problems import assemble
 from lactea.errors import InputError
-from lactea.inference.priors import log_priors, tabulate
+from lactea.inference.priors import log_priors
 from lactea.mass.problem import Problem
 from lactea.result import Floats
 
@@ -27,7 +28,8 @@ class LogPosterior:
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
-        self._priors = tabulate([parameter.prior for parameter in problem.free])
+        # Built now: if the first call were inside the caller's jit, they would keep its tracers.
+        _, self._priors = problem.compiled, np.asarray(problem.prior_table)
         self.names = [parameter.name for parameter in problem.free]
         self.units = [parameter.unit for parameter in problem.free]
         self.start = problem.start
@@ -46,6 +48,10 @@ class LogPosterior:
         self._check(points.shape[1:])
         values = log_priors(self._priors, points).sum(axis=1) + self._problem.log_likelihood(points)
         return np.where(np.isfinite(values), values, -np.inf)
+
+    def __reduce__(self) -> tuple[type, tuple[Problem]]:
+        """Compiled code cannot be pickled, so a worker process gets a fresh copy of the problem."""
+        return type(self), (replace(self._problem),)
 
     def _check(self, shape: tuple[int, ...]) -> None:
         if shape != self.start.shape:

@@ -108,7 +108,9 @@ class _Assembler:
         if section.type == "optical-depths" and place.path.startswith("constraints."):
             section = self._safeguard_depths(place, section)
         if section.type in _TABLES:
-            dataset, self.rows[place.name] = _TABLES[section.type](place, section)
+            dataset, self.rows[place.name] = _TABLES[section.type](
+                place, datasets.in_own_units(place, section)
+            )
             return dataset, [self.rows[place.name].source]
         if section.type == "vertical":
             return feeds.scale_height_prior(place, section, self.model.blueprint)
@@ -120,10 +122,12 @@ class _Assembler:
             width = place.number("width", section.width, unit, positive=True)
             limit = place.number("limit", section.limit, unit)
             place.refuse_slip("limit", section.limit, limit, unit)
+            place.refuse_mixed_units("", {"limit": section.limit, "width": section.width}, unit)
             return constraints.UpperLimit(expression, limit, width), []
         value = np.array([place.number("value", section.value, unit)])
         place.refuse_slip("value", section.value, value[0], unit)
         error = np.array([place.number("error", section.error, unit, positive=True)])
+        place.refuse_mixed_units("", {"value": section.value, "error": section.error}, unit)
         noise = datasets.read_noise(place, section, constraints.Gaussian, np.zeros(1), unit)
         return constraints.Gaussian(value, error, expression, **noise), []
 
@@ -160,14 +164,21 @@ class _Assembler:
     def _refuse_reuse(self) -> None:
         for index, (key, source) in enumerate(self.used):
             for earlier_key, earlier in self.used[:index]:
-                if key != earlier_key and _overlap(source, earlier):
+                if key != earlier_key and self._overlap(key, source, earlier_key, earlier):
                     message = f"{source.name} repeats data that {earlier_key} already uses"
                     raise self.file.error(key, f"{message}; remove one, or set allow_reuse = true")
 
-
-def _overlap(one: Source, other: Source) -> bool:
-    entry = builtin.tables().get(one.name)
-    return one.identity == other.identity or bool(entry and other.name in entry.overlaps)
+    def _overlap(self, key: str, one: Source, other_key: str, other: Source) -> bool:
+        rows, other_rows = (self.rows.get(name.partition(".")[2]) for name in (key, other_key))
+        if (
+            rows
+            and other_rows
+            and one.sha256 == other.sha256
+            and (one.sha256 or one.identity == other.identity)
+        ):
+            return bool(np.isin(rows.positions, other_rows.positions).any())  # two selections from one table
+        entry = builtin.tables().get(one.name)
+        return one.identity == other.identity or bool(entry and other.name in entry.overlaps)
 
 
 def _is_barred(galaxy: Galaxy) -> bool:

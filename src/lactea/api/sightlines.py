@@ -103,7 +103,7 @@ def provenance(model: Model, survey: Survey, rows: Rows | None, **settings: Any)
         "recipe": {"model": model.name, "draws": len(model.draws), "refine": survey.refine, **settings},
         "sources": [*([] if rows is None else [rows.source]), *model.sources],
         "citations": model.citations,
-        "failure": failure if survey.error > TOLERANCE else "",
+        "failure": failure if survey.error > TOLERANCE else model.failure,
     }
 
 

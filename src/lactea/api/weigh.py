@@ -58,6 +58,7 @@ def weigh(
         recipe={"model": loaded.name, "solar_speed": speed, "max_sin_l": max_sin_l},
         sources=[rows.source, *loaded.sources],
         citations=loaded.citations,
+        failure=loaded.failure,
     )
 
 

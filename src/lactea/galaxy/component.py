@@ -2,7 +2,8 @@
 
 import dataclasses
 import math
-from functools import partial
+from collections.abc import Callable
+from functools import partial, wraps
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import equinox as eqx
@@ -60,10 +61,30 @@ def parameter(
         name: What recipes and results call it, if not the attribute's name.
     """
     declared = Parameter(unit, lower, upper, amplitude, default, name)
-    # Optional parameters are keyword-only, so that a subclass can still add required ones.
     return eqx.field(
-        default=default, kw_only=default is not dataclasses.MISSING, metadata={"parameter": declared}
+        default=default,
+        kw_only=default is not dataclasses.MISSING,  # so that a subclass can still add required ones
+        converter=partial(_without_unit, unit=unit),
+        metadata={"parameter": declared},
     )
+
+
+def _without_unit(value: Any, unit: str) -> Any:
+    """JAX would read an astropy quantity as its bare number, whatever its unit."""
+    return value.to_value(unit) if hasattr(value, "to_value") else value
+
+
+def _in_kpc(value: Any) -> Any:
+    plain = _without_unit(value, "kpc")
+    return jnp.asarray(plain) if isinstance(plain, list | tuple) else plain
+
+
+def _taking_any_lengths(method: Callable[..., Array]) -> Callable[..., Array]:
+    @wraps(method)
+    def converting(self: Any, *coordinates: Any, **named: Any) -> Array:
+        return method(self, *map(_in_kpc, coordinates), **{key: _in_kpc(it) for key, it in named.items()})
+
+    return converting
 
 
 def parameters_of(owner: Any) -> dict[str, Parameter]:
@@ -86,10 +107,19 @@ class Component(eqx.Module):
     points_at_once: ClassVar[int] = 4
     """How many points' gravity is computed together, which bounds the memory used."""
 
+    is_smooth: ClassVar[bool] = False
+    """Whether it is known to have no narrow ring or edge, so that a coarse grid in radius resolves it."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        for name in {"density", "density_xyz"} & vars(cls).keys():
+            setattr(cls, name, _taking_any_lengths(vars(cls)[name]))
+
     def __check_init__(self) -> None:
         if type(self).density is Component.density and type(self).density_xyz is Component.density_xyz:
             raise TypeError(f"{type(self).__name__} must define density(R, z) or density_xyz(x, y, z)")
 
+    @_taking_any_lengths
     def density(self, R: ArrayLike, z: ArrayLike) -> Array:
         """Msun/kpc^3, averaged over azimuth."""
         R, z = jnp.broadcast_arrays(R, z)
@@ -100,6 +130,7 @@ class Component(eqx.Module):
         azimuths = 2 * np.pi * (np.arange(self.azimuths) + 0.5) / self.azimuths
         return jax.lax.scan(add, jnp.zeros(R.shape), jnp.asarray(azimuths))[0] / self.azimuths
 
+    @_taking_any_lengths
     def density_xyz(self, x: ArrayLike, y: ArrayLike, z: ArrayLike) -> Array:
         """Msun/kpc^3 at a point of the bar frame."""
         return self.density(length(x, y), z)
@@ -116,7 +147,7 @@ class Component(eqx.Module):
 
     def circular_speed(self, R: ArrayLike) -> Array:
         """In the plane; negative where the force points outward, as inside a disc's hole."""
-        squared = -jnp.asarray(R) * self.field(R, 0.0).radial
+        squared = -jnp.asarray(_in_kpc(R)) * self.field(R, 0.0).radial
         return jnp.sign(squared) * _root(jnp.abs(squared))
 
     def enclosed_mass(self, radius: ArrayLike) -> Array:
@@ -153,7 +184,7 @@ def _root(square: Array) -> Array:
 def _at_each(component: Component, method: str, *coordinates: ArrayLike) -> Any:
     """Apply a method of one point to broadcast arrays of points."""
     require_float64()
-    return _in_batches(component, method, *(jnp.asarray(c, dtype=float) for c in coordinates))
+    return _in_batches(component, method, *(jnp.asarray(_in_kpc(c), dtype=float) for c in coordinates))
 
 
 @partial(jax.jit, static_argnums=1)

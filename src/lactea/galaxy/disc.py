@@ -45,8 +45,8 @@ class SeparableDisc(Component):
 
     @property
     def log_step(self) -> float:
-        """The spacing in ln R that resolves the surface density. Lower it for narrow rings."""
-        return 0.15
+        """The spacing in ln R that resolves the surface density. Keep it below half a ring's width."""
+        return 0.15 if self.is_smooth else 0.025
 
     def density(self, R: ArrayLike, z: ArrayLike) -> Array:
         decay = jnp.exp(-jnp.abs(z) / self.scale_height)
@@ -113,8 +113,8 @@ class Disc(SeparableDisc):
     ripple: float | None = parameter("", None, lower=-math.inf)
 
     @property
-    def log_step(self) -> float:
-        return super().log_step if self.ripple is None else 0.025
+    def is_smooth(self) -> bool:  # type: ignore[override]
+        return self.ripple is None
 
     def surface(self, R: ArrayLike) -> Array:
         exponent = -jnp.asarray(R) / self.scale_length

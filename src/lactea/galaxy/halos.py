@@ -1,7 +1,7 @@
 """Dark halos with shapes of their own. Cored and steeper two-power halos are `Spheroid`s."""
 
 import dataclasses
-from typing import Self
+from typing import ClassVar, Self
 
 import equinox as eqx
 import jax
@@ -23,6 +23,8 @@ class NFW(ProfileSpheroid):
     scale_density: float = parameter("Msun/kpc3", amplitude=True, name="density")
     scale_radius: float = parameter("kpc")
     role: Role = eqx.field(default="dark", static=True, kw_only=True)
+
+    is_smooth: ClassVar[bool] = True
 
     def profile(self, m: Array) -> Array:
         x = m / self.scale_radius
@@ -50,6 +52,8 @@ class Einasto(ProfileSpheroid):
     shape: float = parameter("", upper=3)
     role: Role = eqx.field(default="dark", static=True, kw_only=True)
 
+    is_smooth: ClassVar[bool] = True
+
     def profile(self, m: Array) -> Array:
         power = jnp.exp(self.shape * jnp.log(jnp.maximum(m / self.scale_radius, 1e-300)))
         return self.scale_density * jnp.exp(-2 * (power - 1) / self.shape)
@@ -70,6 +74,8 @@ class ContractedNFW(ProfileSpheroid):
     axis_ratio: None = eqx.field(default=None, kw_only=True)
     baryon_series: Array | None = eqx.field(default=None, kw_only=True)
     role: Role = eqx.field(default="dark", static=True, kw_only=True)
+
+    is_smooth: ClassVar[bool] = True
 
     @property
     def uncontracted(self) -> NFW:

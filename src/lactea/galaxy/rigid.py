@@ -59,6 +59,10 @@ class Rigid(Component):
         unit = dataclasses.replace(component, **{amplitude: 1.0})
         return cls(getattr(component, amplitude), _Shape(unit), role=component.role)
 
+    @property
+    def is_smooth(self) -> bool:  # type: ignore[override]
+        return self.shape.component.is_smooth
+
     def density(self, R: ArrayLike, z: ArrayLike) -> Array:
         return self.amplitude * self.shape.component.density(R, z)
 

@@ -40,14 +40,16 @@ class ProfileSpheroid(Component):
         return self.profile(length(R, jnp.asarray(z) / self._flattening))
 
     def isothermal_radius(self) -> Array:
-        """Where the profile falls as m^-2, the radius by which a halo's concentration is defined."""
+        """Where the profile falls as m^-2, by which a halo's concentration is defined; NaN if nowhere."""
         slope = jax.grad(lambda log_m: jnp.log(self.profile(jnp.exp(log_m))))
 
-        def newton(_: int, log_m: Array) -> Array:
-            value, curvature = jax.value_and_grad(slope)(log_m)
-            return log_m + jnp.clip((value + 2) / jnp.maximum(-curvature, 1e-6), -1, 1)
+        def newton(_: int, state: tuple[Array, Array]) -> tuple[Array, Array]:
+            value, curvature = jax.value_and_grad(slope)(state[0])
+            step = jnp.clip((value + 2) / jnp.maximum(-curvature, 1e-6), -1, 1)
+            return state[0] + step, step
 
-        return jnp.exp(jax.lax.fori_loop(0, 8, newton, jnp.log(15.0)))
+        log_m, last_step = jax.lax.fori_loop(0, 10, newton, (jnp.log(15.0), jnp.ones(())))
+        return jnp.where(jnp.abs(last_step) < 0.01, jnp.exp(log_m), jnp.nan)
 
     @property
     def _flattening(self) -> float:
@@ -100,6 +102,8 @@ class Spheroid(ProfileSpheroid):
     outer_slope: float = parameter("", lower=-math.inf)
     cutoff_radius: float | None = parameter("kpc", None)
 
+    is_smooth: ClassVar[bool] = True
+
     def profile(self, m: Array) -> Array:
         x = m / self.scale_radius
         exponent = (self.inner_slope - self.outer_slope) * jnp.log(1 + x) - xlogy(self.inner_slope, x)
@@ -108,8 +112,15 @@ class Spheroid(ProfileSpheroid):
         return self.scale_density * jnp.exp(exponent)
 
     def _outer_moment(self, m: Array) -> Array:
-        converges = self.cutoff_radius is not None or self.outer_slope > 2
-        return jnp.where(converges, super()._outer_moment(m), jnp.inf)
+        if self.cutoff_radius is not None:
+            return super()._outer_moment(m)
+        # A tail little steeper than m^-2 outlasts any quadrature, so it is taken out and integrated exactly.
+        beyond, excess = m + OUTWARD.nodes, self.outer_slope - 2
+        strength = self.scale_density * self.scale_radius
+        tail = strength * (1 + beyond / self.scale_radius) ** (-1 - excess)
+        exact = strength * self.scale_radius * (1 + m / self.scale_radius) ** -excess / excess
+        rest = jnp.sum(OUTWARD.weights * (beyond * self.profile(beyond) - tail))
+        return jnp.where(excess > 0, exact + rest, jnp.inf)
 
 
 class PointMass(Component):
@@ -118,6 +129,7 @@ class PointMass(Component):
     mass: float = parameter("Msun", amplitude=True)
 
     points_at_once: ClassVar[int] = 65536
+    is_smooth: ClassVar[bool] = True
 
     def density(self, R: ArrayLike, z: ArrayLike) -> Array:
         return jnp.zeros(jnp.broadcast_shapes(jnp.shape(R), jnp.shape(z)))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import equinox as eqx
 import jax
@@ -21,7 +21,7 @@ ArmCount = Literal[1, 2, 3, 4, 5, 6]
 class ArmPattern(NamedTuple):
     """`lead` is the azimuth at which the first arm starts, less the Sun's: arms are placed from the Sun."""
 
-    count: ArmCount
+    arms: ArmCount
     pitch_angle: float
     lead: float
 
@@ -50,6 +50,8 @@ class TwoLayerDisc(SeparableDisc):
     scale_height: float = parameter("kpc")
     thin_scale_height: float = parameter("kpc")
     thin_ratio: float = parameter()
+
+    is_smooth: ClassVar[bool] = True
 
     def surface(self, R: ArrayLike) -> Array:
         return self.surface_density * jnp.exp(-jnp.asarray(R) / self.scale_length)
@@ -107,6 +109,8 @@ class SpiralDisc(TwoLayerDisc):
     arm_inner_radius: float = parameter("kpc", 3.5)
     arm_outer_radius: float = parameter("kpc", 10.0)
     arm_count: ArmCount = eqx.field(default=4, static=True, kw_only=True)
+
+    is_smooth: ClassVar[bool] = False
 
     def __check_init__(self) -> None:
         inner, outer = self.arm_inner_radius, self.arm_outer_radius

@@ -144,6 +144,8 @@ OF_A_COMPONENT = {
 
 def quantity(expression: str, galaxy: Galaxy) -> Quantity:
     """The quantity that an expression names. Its `compute` takes only a View."""
+    if expression.count("/") > 1:
+        raise InputError(f"'{expression}' may hold only one /")
     if "/" in expression:
         top, bottom = (quantity(side, galaxy) for side in expression.split("/", 1))
         unit = "" if top.unit == bottom.unit else f"({top.unit or 1})/({bottom.unit or 1})"
@@ -206,4 +208,6 @@ def _of_part(owner: str, attribute: str, galaxy: Galaxy) -> Quantity:
             raise InputError(f"'{owner}' has no value for '{attribute}'")
         return jnp.asarray(getattr(holder, name))
 
+    if declared[name].unit == "rad":
+        return Quantity("deg", attribute, lambda view: jnp.degrees(value(view)))
     return Quantity(declared[name].unit, attribute, value)

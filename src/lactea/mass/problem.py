@@ -10,10 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from lactea.galaxy.chebyshev import RadialGrid
 from lactea.inference.priors import log_priors, tabulate
 from lactea.mass.compiled import Compiled, Scene
 from lactea.mass.parameters import Blueprint, Free, free_in
+from lactea.mass.resolution import grid_for
 from lactea.result import Floats
 from lactea.sky.dataset import Term
 from lactea.sky.view import View
@@ -50,12 +50,7 @@ class Problem:
         radii = np.concatenate(
             [[8.0], *(term.radii() for term in (*self.constraints.values(), *self.checks.values()))]
         )
-        # Whole decades, so that a small change to the data does not change the compiled code.
-        inner, outer = (
-            10 ** np.floor(np.log10(radii.min() / 1.5)),
-            4 * 10 ** np.ceil(np.log10(radii.max() / 3.6)),
-        )
-        return Compiled(self._scene, RadialGrid(float(inner), float(outer)), tuple(self.derived.values()))
+        return Compiled(self._scene, grid_for(self._scene.blueprint, radii), tuple(self.derived.values()))
 
     def log_terms(self, points: Floats, *, with_data: bool = True) -> tuple[Floats, Floats]:
         """For rows of parameters, the log of each of the `priors` and of each of the `constraints`."""
@@ -68,10 +63,10 @@ class Problem:
 
     def log_posterior(self, parameters: Any) -> Array:
         """For one vector of parameters; differentiable, and -inf where the model is impossible."""
-        return self.compiled.call(_log_posterior, parameters, self._prior_table)
+        return self.compiled.call(_log_posterior, parameters, self.prior_table)
 
     @cached_property
-    def _prior_table(self) -> Array:
+    def prior_table(self) -> Array:
         return jnp.asarray(tabulate([parameter.prior for parameter in self.free]))
 
     @cached_property

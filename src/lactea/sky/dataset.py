@@ -47,10 +47,9 @@ class Systematics(eqx.Module):
         """
         if length is None:
             return cls(np.full((1, len(positions)), size), relative)
-        knots = np.linspace(positions.min(), positions.max(), 200)
-        knots = knots[
-            np.abs(knots[:, None] - np.quantile(positions, np.linspace(0, 1, 400))).min(1) < length / 4
-        ]
+        knots = np.linspace(positions.min(), positions.max(), max(200, int(4 * np.ptp(positions) / length)))
+        rows = np.sort(positions)
+        knots = knots[np.searchsorted(rows, knots - length / 4) < np.searchsorted(rows, knots + length / 4)]
 
         def correlation(a: Floats) -> Floats:
             return np.exp(-0.5 * ((knots[:, None] - a) / length) ** 2)

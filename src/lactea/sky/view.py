@@ -7,7 +7,7 @@ from jax.typing import ArrayLike
 
 from lactea.constants import G
 from lactea.galaxy.chebyshev import RadialGrid
-from lactea.galaxy.component import Field
+from lactea.galaxy.component import Field, Role
 from lactea.galaxy.model import Galaxy
 
 MSUN_PC2_PER_FORCE = 1e-6 / (2 * np.pi * G)
@@ -21,9 +21,9 @@ class View:
         self._fields: dict[tuple[str, float], Field] = {}
         self._speeds: tuple[Array, Array] | None = None
 
-    def field(self, height: float, role: str | None = None) -> Field:
+    def field(self, height: float, role: Role | None = None) -> Field:
         """At the grid's radii, from all components or those of one role."""
-        chosen = {name: part for name, part in self.galaxy.components.items() if role in (None, part.role)}
+        chosen = (self.galaxy.only(role) if role else self.galaxy).components
         for name, part in chosen.items():
             if (name, height) not in self._fields:
                 self._fields[name, height] = part.field_along(self.grid.radii, height)

@@ -20,6 +20,7 @@ from lactea.sky.masers import Masers, likeliest_radius
 from lactea.sky.rotation import NOMINAL_SUN_RADIUS, CircularSpeeds, TerminalVelocities, VerticalForces
 
 MAX_ROWS = 20_000
+MAX_CORRELATION_LENGTHS = 500
 
 _NAME = Column("name", TEXT, aliases=("source", "field"), required=False, allow_empty=True)
 _RADIUS = Column("R", "kpc", aliases=("radius",), within=(0.01, 1000))
@@ -30,6 +31,18 @@ _MOTIONS = {"v_lsr": "km/s", "pmra_cosdec": "mas/yr", "pmdec": "mas/yr"}
 class Loaded(NamedTuple):
     dataset: Dataset
     rows: Rows
+
+
+def in_own_units(place: Place, section: Any) -> Any:
+    """The section with its lengths and speeds, which may be text with a unit, as plain numbers."""
+    length = "deg" if isinstance(section, schema.Depths) else "kpc"
+    units = dict.fromkeys(("sun_radius", "height", "min_radius", "max_radius"), "kpc")
+    numbers = {}
+    for key, unit in (units | {"sun_speed": "km/s", "correlation_length": length}).items():
+        if key in section.model_fields_set and (given := getattr(section, key)) is not None:
+            numbers[key] = place.number(key, given, unit, positive=key != "min_radius")
+            place.refuse_slip(key, given, numbers[key], unit)
+    return section.model_copy(update=numbers)
 
 
 def terminal_velocities(place: Place, section: schema.Terminal) -> Loaded:
@@ -68,7 +81,7 @@ def vertical_forces(place: Place, section: schema.Forces) -> Loaded:
     )
 
 
-def masers(place: Place, section: schema.Maser) -> Loaded:
+def masers(place: Place, section: Any) -> Loaded:
     columns = [Column("ra", "rad", angle="ra"), Column("dec", "rad", angle="latitude")]
     for name, unit in {"parallax": "mas", **_MOTIONS}.items():
         columns += [Column(name, unit), Column(f"{name}_err", error_of=name, positive=True)]
@@ -135,6 +148,8 @@ def read_noise(
         if length is not None:
             raise place.error("correlation_length", "needs a systematic or a systematic_fraction")
         return found
+    if length is not None and np.ptp(positions) > MAX_CORRELATION_LENGTHS * length:
+        raise place.error("correlation_length", "is so short that the rows are independent; use scatter")
     shared = Systematics.correlated(size, positions, length, relative=section.systematic is None)
     if issubclass(kind, Measurements) and "bad_fraction" not in found:
         return found | {"systematics": shared}
@@ -177,7 +192,7 @@ def _read(place: Place, section: schema.Rows, columns: list[Column]) -> Rows:
     return rows
 
 
-def _read_radial(place: Place, section: schema.Radial, columns: list[Column]) -> Rows:
+def _read_radial(place: Place, section: Any, columns: list[Column]) -> Rows:
     rows = _read(place, section, [_RADIUS, *columns])
     within = (rows["R"] >= section.min_radius) & (rows["R"] <= section.max_radius)
     return _keep(rows, within, f"{section.min_radius:g} <= R <= {section.max_radius:g} kpc")

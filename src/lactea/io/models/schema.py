@@ -55,7 +55,7 @@ class Rows(Noise):
     table: Any
     columns: dict[str, str] = Field(default_factory=dict)
     where: dict[str, Any] = Field(default_factory=dict)
-    correlation_length: PositiveFloat | None = None
+    correlation_length: Number | None = None
 
 
 class Terminal(Rows):
@@ -68,24 +68,24 @@ class Maser(Rows):
     type: Literal["masers"]
     scatter: Setting = 7.0
     inward: Setting | None = None
-    min_radius: NonNegativeFloat = 0.0
+    min_radius: Number = 0.0
     distance_power: float = 0.0
 
 
 class Radial(Rows):
-    sun_radius: PositiveFloat | None = None
-    min_radius: NonNegativeFloat = 0.0
-    max_radius: PositiveFloat = 1e4
+    sun_radius: Number | None = None
+    min_radius: Number = 0.0
+    max_radius: Number = 1e4
 
 
 class Speeds(Radial):
     type: Literal["circular-speeds"]
-    sun_speed: PositiveFloat | None = None
+    sun_speed: Number | None = None
 
 
 class Forces(Radial):
     type: Literal["vertical-forces"]
-    height: PositiveFloat = 1.1
+    height: Number = 1.1
 
 
 class Depths(Rows):

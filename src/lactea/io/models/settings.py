@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from lactea.errors import InputError
@@ -21,10 +22,12 @@ _NEEDED = {
 
 # By key or by unit: bare numbers between these limits were surely meant in the unit that papers print.
 _SLIPS = {
-    "radius": (100, math.inf, " pc"),
-    "height": (2, math.inf, " pc"),
-    "scale_height": (20, math.inf, " pc"),
-    "scale_length": (100, math.inf, " pc"),
+    "sun.height": (2, math.inf, " pc"),
+    **dict.fromkeys(("height", "scale_height"), (20, math.inf, " pc")),
+    **dict.fromkeys(
+        ("sun.radius", "sun_radius", "scale_length", "correlation_length"), (100, math.inf, " pc")
+    ),
+    **dict.fromkeys(("min_radius", "max_radius"), (1000, math.inf, " pc")),
     "Msun/kpc2": (0, 1e4, " Msun/pc2"),
     "Msun/kpc3": (0, 500, " Msun/pc3"),
     "Msun": (0, 1e4, "e9 Msun"),
@@ -53,10 +56,20 @@ class Place:
 
     def refuse_slip(self, key: str, given: Setting, value: float, unit: str) -> None:
         numbers = dict(given).values() if isinstance(given, FreeNumber) else [given]
-        low, high, likely = _SLIPS.get(key) or _SLIPS.get(unit) or (0, 0, "")
+        low, high, likely = (
+            _SLIPS.get(f"{self.path}.{key}") or _SLIPS.get(key) or _SLIPS.get(unit) or (0, 0, "")
+        )
         if low < abs(value) < high and not any(isinstance(it, str) and it not in _NEEDED for it in numbers):
             advice = f'state the unit, as in "{value:g}{likely}" or "{value:g} {unit}"'
             raise self.error(key, f"a bare number is in {unit}, so {value:g} looks like a slip; {advice}")
+
+    def refuse_mixed_units(self, key: str, given: Mapping[str, Number | None], unit: str) -> None:
+        """Beside "300 pc", a bare 50 could be meant in pc or in kpc."""
+        stated = {name: _split(it)[1] if isinstance(it, str) else "" for name, it in given.items() if it}
+        other = next((it for it in stated.values() if it and conversion(it, unit) != 1), None)
+        if other and (bare := next((name for name, it in stated.items() if not it), None)):
+            message = f'needs its unit too, as in "{given[bare]} {other}"'
+            raise self.error(f"{key}.{bare}".lstrip("."), message)
 
     def setting(self, key: str, given: Setting, declared: Parameter) -> float | Free:
         """In lactea's own units, where angles are radians although recipes give degrees."""
@@ -66,6 +79,8 @@ class Place:
         if isinstance(given, FreeNumber):
             prior, typical = self._prior(key, given, unit, lower, upper)
             value = typical if given.value is None else self.number(f"{key}.value", given.value, unit)
+            numbers = {name: it for name, it in given if name != "prior"}
+            self.refuse_mixed_units(key, numbers | ({"sd": None} if prior.logarithmic else {}), unit)
             if not prior.low <= value <= prior.high:
                 allowed = f"{prior.low:g} to {prior.high:g} {unit}".strip()
                 raise self.error(key, f"the start, {value:g}, is outside its prior ({allowed})")
@@ -111,15 +126,21 @@ class Place:
         return prior, float(prior.quantile(0.5))
 
     def _convert(self, key: str, text: str, unit: str) -> float:
-        found = re.fullmatch(
-            r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*([^\d,.].*)?", text.replace("−", "-")
-        )
-        if not found or not math.isfinite(float(found[1])):
+        number, stated = _split(text)
+        if not math.isfinite(number):
             raise self.error(key, f"should be a number, or one with its unit, not {text!r:.40}")
         try:
-            return float(found[1]) * (conversion(found[2].strip(), unit) if (found[2] or "").strip() else 1.0)
+            return number * (conversion(stated, unit) if stated else 1.0)
         except ValueError as error:
             raise self.error(key, str(error)) from None
+
+
+def _split(text: str) -> tuple[float, str]:
+    """A number, or NaN, and the unit after it."""
+    found = re.fullmatch(
+        r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*([^\d,.].*)?", text.replace("−", "-")
+    )
+    return (float(found[1]), (found[2] or "").strip()) if found else (math.nan, "")
 
 
 def _range(lower: float, upper: float) -> str:
