@@ -166,7 +166,7 @@ def test_intervals_cover_truths_drawn_from_the_prior(recipe):
             name: fill(term, {}).simulate(view, normals[name]) for name, term in problem.constraints.items()
         }
 
-    for truth in rng.choice(prior.flat, 100):
+    for truth in rng.choice(prior.flat, 400):
         normals = {
             name: rng.normal(size=(len(it.positions()[1]), 6)) for name, it in problem.constraints.items()
         }
@@ -175,8 +175,9 @@ def test_intervals_cover_truths_drawn_from_the_prior(recipe):
         assert not draws.failure
         ranks.append(np.mean(draws.flat < truth, axis=0))
     covered = np.mean(np.abs(np.array(ranks) - 0.5) < 0.34, axis=0)
-    print("68% coverage:", dict(zip(names, covered.round(2), strict=True)), covered.mean())
-    assert np.all(np.abs(covered - 0.68) < 3 * np.sqrt(0.68 * 0.32 / 100))
+    print("68% coverage:", dict(zip(names, covered.round(2).tolist(), strict=True)), covered.mean())
+    print("In each hundred:", np.mean(np.abs(np.reshape(ranks, (4, -1)) - 0.5) < 0.34, axis=1))
+    assert np.all(np.abs(covered - 0.68) < 3 * np.sqrt(0.68 * 0.32 / len(ranks)))
     assert min(stats.kstest(column, "uniform").pvalue for column in np.transpose(ranks)) > 0.001
 
 

@@ -119,7 +119,7 @@ def test_systematics_integrate_to_a_multivariate_normal(length):
     expected = SPEED(rows["R_kpc"] + 8.29 - 8.122) - (SPEED(8.29) + 12.24 - 245.8)
     shared = curve.systematics.patterns.T @ curve.systematics.patterns
     wanted = np.exp(-0.5 * ((rows["R_kpc"][:, None] - rows["R_kpc"]) / length) ** 2)
-    np.testing.assert_allclose(shared / 0.03**2, wanted, atol=0.1)
+    np.testing.assert_allclose(shared / 0.03**2, wanted, atol=0.015)
     errors = (rows["err_minus_km_s"] + rows["err_plus_km_s"]) / 2
     joint = stats.multivariate_normal(expected, shared * np.outer(expected, expected) + np.diag(errors**2))
     assert evaluate(curve.log_likelihoods).sum() == pytest.approx(joint.logpdf(rows["v_c_km_s"]), abs=0.01)

@@ -24,7 +24,7 @@ def in_unit(amount: Amount, unit: str, name: str) -> float:
             parts = _NUMBER_AND_UNIT.fullmatch(amount.translate(PLAIN_SIGNS))
             value = float(parts[1]) * conversion(parts[2] or unit, unit) if parts else math.nan
         else:
-            value = float(amount.to_value(unit) if hasattr(amount, "unit") else amount)
+            value = float(amount.to_value(unit) if hasattr(amount, "to_value") else amount)
     except (ValueError, TypeError):
         value = math.nan
     if math.isnan(value):

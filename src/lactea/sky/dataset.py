@@ -40,10 +40,12 @@ class Systematics(eqx.Module):
     relative: bool = eqx.field(static=True)
 
     @classmethod
-    def correlated(cls, size: float, positions: Floats, length: float | None, *, relative: bool) -> Self:
+    def correlated(
+        cls, size: float, positions: Floats, length: float | None, *, relative: bool, kept: float
+    ) -> Self:
         """Errors of rms `size` whose correlation is exp(-distance^2 / 2 length^2), or 1 without a length.
 
-        The patterns are the eigenvectors that hold 98% of the variance, scaled to hold all of it.
+        The patterns are the eigenvectors that hold the share `kept` of the variance, scaled to hold all of it.
         """
         if length is None:
             return cls(np.full((1, len(positions)), size), relative)
@@ -55,7 +57,7 @@ class Systematics(eqx.Module):
             return np.exp(-0.5 * ((knots[:, None] - a) / length) ** 2)
 
         variances, vectors = (part[..., ::-1] for part in np.linalg.eigh(correlation(knots)))
-        count = np.searchsorted(np.cumsum(variances), 0.98 * len(knots)) + 1
+        count = np.searchsorted(np.cumsum(variances), kept * len(knots)) + 1
         patterns = (vectors[:, :count] / np.sqrt(variances[:count])).T @ correlation(positions)
         if count > len(positions):  # the same covariance, from no more patterns than rows
             patterns = np.linalg.qr(patterns, mode="r")

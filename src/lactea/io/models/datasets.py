@@ -150,8 +150,10 @@ def read_noise(
         return found
     if length is not None and np.ptp(positions) > MAX_CORRELATION_LENGTHS * length:
         raise place.error("correlation_length", "is so short that the rows are independent; use scatter")
-    shared = Systematics.correlated(size, positions, length, relative=section.systematic is None)
-    if issubclass(kind, Measurements) and "bad_fraction" not in found:
+    integrated = issubclass(kind, Measurements) and "bad_fraction" not in found
+    kept = 0.999 if integrated else 0.98  # otherwise each pattern is one more parameter to sample
+    shared = Systematics.correlated(size, positions, length, relative=section.systematic is None, kept=kept)
+    if integrated:
         return found | {"systematics": shared}
     standard = Prior.normal(0.0, 1.0, -math.inf, math.inf)
     modes = (Free(f"{place.name}.systematic_{i + 1}", "", 0.0, standard) for i in range(len(shared.patterns)))
