@@ -5,7 +5,8 @@
     python benchmarks/deproject.py --command --grid 120 120 81
 
 Both solvers minimise the same compiled objective from the same parametric fit to a simulated map of 10,240
-pixels. The peer is SciPy's Polak-Ribiere method with exact gradients. It runs on whatever device JAX finds.
+pixels, whose parameters stay fixed, as in the paper. The peer is SciPy's Polak-Ribiere method with exact
+gradients. It runs on whatever device JAX finds.
 """
 
 import argparse
@@ -28,7 +29,7 @@ from lactea.bar.solver import solve
 from lactea.galaxy.gridded import Grid
 
 PENALTIES = {
-    "as chosen for this map": Weights(0.1, 1e5, 3.0),
+    "typical of a simulated map": Weights(0.1, 1e5, 3.0),
     "the weakest allowed": Weights(0.03, 300.0, 3.0, 5.0),
 }
 CLOSE_ENOUGH = 1.0

@@ -24,6 +24,7 @@ def main(data, output):
         beam="0.7 deg",
         crpix_shift=(0.5, 0.5),  # these files' headers are half a pixel off
         clump=CLUMP,
+        angles=range(15, 55, 5),
         folder=output / "scan",
     )
     results = {

@@ -162,3 +162,9 @@ def test_the_search_finds_the_best_weights_and_keeps_held_ones():
     best, scores, _ = climb(predict, data, np.arange(400), Weights(10, 1e3, 100), {"spiral"}, 10.0)
     assert best == pytest.approx((0.1, 1e5, 100, 5))
     assert max(scores, key=scores.get) == best
+
+
+def test_symmetry_is_presumed_where_the_map_does_not_object():
+    data = Measurements(np.zeros(400), np.ones(400))
+    best, *_ = climb(lambda _: np.zeros(400), data, np.arange(400), Weights(10, 1e3, 100), (), 10.0)
+    assert best == pytest.approx((10, 1e5, 100, 50))

@@ -113,9 +113,8 @@ def _compare(rows: Rows, predicted: Floats) -> tuple[dict[str, float] | None, st
     which = f"measured peaks at |b| > {DUSTY_LATITUDE:g} degrees"
     if (count := int(used.sum())) < 2:
         return None, f"There are too few {which} to compare with."
-    data = ClumpDistances(
-        *np.radians([rows["l"][used], rows["b"][used]]), rows["clump_mu"][used], np.ones(count)
-    )
+    l, b = np.radians([rows["l"][used], rows["b"][used]])
+    data = ClumpDistances(l, b, rows["clump_mu"][used], np.ones(count))
     zero_point = float(data.zero_point(predicted[used]))
     scatter = float(np.std(np.asarray(data.residual(predicted[used])), ddof=1))
     note = f"The {count} {which} have a zero point of {zero_point:+.3f} mag and a scatter of {scatter:.3f}."

@@ -82,7 +82,7 @@ def lens(
     if rows is not None:
         report.add_rows(rows, depths["rows"])
     if meridians:
-        report.add_profiles(*wanted["profiles"], depths["profiles"])
+        report.add_profiles(wanted["profiles"], depths["profiles"])
     if map:
         report.add_map(region, depths["map"], source_power)
     ratio = float(loaded.galaxy.mass_to_light) if mass_to_light is None else mass_to_light
@@ -147,8 +147,8 @@ class _Report:
         self.tables.append(table)
         self.arrays["rows"] = lines.variables(columns)
 
-    def add_profiles(self, l: Floats, b: Floats, depths: dict[str, Floats]) -> None:
-        columns = {"l_deg": l, "b_deg": b} | depths
+    def add_profiles(self, angles: Floats, depths: dict[str, Floats]) -> None:
+        columns = {"l_deg": angles[0], "b_deg": angles[1]} | depths
         self.values["profiles"], table = lines.tabulated(
             "Profiles", {k: x.ravel() for k, x in columns.items()}
         )

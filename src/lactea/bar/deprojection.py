@@ -43,8 +43,6 @@ class Settings:
         arms: One of `ARM_PATTERNS`, or None. `arm_width` is their full width at half maximum.
         penalties: Weights to hold, by their names in `Weights`. Cross-validation chooses the others.
         fixed: Parameters to hold, by their names in `PRIORS`.
-        refit: Let the parameters move with the grid. Otherwise they keep the parametric fit's values, as in
-            the paper.
         members: The ensemble's size.
     """
 
@@ -55,7 +53,6 @@ class Settings:
     smoothing: Smoothing = "cartesian"
     penalties: Mapping[str, float] = field(default_factory=dict)
     fixed: Mapping[str, float] = field(default_factory=dict)
-    refit: bool = True
     clump_width: float = CLUMP_WIDTH
     members: int = 32
     seed: int = 0
@@ -137,12 +134,10 @@ def deproject(
     data = fit.measurements(calibration.screening, calibration.inflation)
     start = fit.parametric(data)
     parametric = fit.described(start, data)
-    coarse, penalty = (
-        fit.scene.freed(parametric.galaxy, calibration.weights.disc_stiffness),
-        fit.penalty(fit.scene, calibration.weights),
-    )
-    first = fit.solve(coarse, data, penalty, start)
-    columns = coarse.columns(first.state) if settings.refit else None
+    coarse = fit.scene.freed(parametric.galaxy, calibration.weights.disc_stiffness)
+    penalty = fit.penalty(coarse, calibration.weights)
+    first = solve(coarse, data, penalty, start, coarse.columns)
+    columns = coarse.columns(first.state)
 
     log.info("Solving on %d x %d x %d cells", *settings.grid.shape)
     fine = Scene.build(sky, clump, settings.clump_width, coarse.family, settings.grid).freed(
@@ -150,7 +145,7 @@ def deproject(
     )
     fine_penalty = fit.penalty(fine, calibration.weights)
     guess = first.state._replace(field=resample(first.state.field, coarse.grid, fine.grid))
-    final = solve(fine, data, fine_penalty, guess, (lambda _: columns) if settings.refit else None)
+    final = solve(fine, data, fine_penalty, guess, lambda _: columns)
     model = linearise(fine, final.state, columns)
     held_out = CrossValidation(model, data, folds(fit.patch)).predictions(fine_penalty)
 
@@ -214,9 +209,6 @@ class Fitter:
     def penalty(self, scene: Scene, weights: Weights) -> Penalty:
         return Penalty.build(scene.grid, weights, self.settings.smoothing)
 
-    def solve(self, scene: Scene, data: Measurements, penalty: Penalty, start: State) -> Solution:
-        return solve(scene, data, penalty, start, scene.columns if self.settings.refit else None)
-
     def calibrate(self) -> Calibration:
         """Choose the weights and the errors' inflation together: in big steps, then in small ones."""
         held, fitted = (
@@ -240,8 +232,8 @@ class Fitter:
             data = self.measurements(self.screening, inflated)
             before, scene = scene, freed(weights.disc_stiffness)
             state = state._replace(field=state.field * before.freedom / scene.freedom)
-            state = self.solve(scene, data, self.penalty(scene, weights), state).state
-            model = linearise(scene, state, scene.columns(state) if self.settings.refit else None)
+            state = solve(scene, data, self.penalty(scene, weights), state, scene.columns).state
+            model = linearise(scene, state, scene.columns(state))
             check = CrossValidation(model, data, folds(self.patch))
 
             def predict(trial: Weights, check: CrossValidation = check, scene: Scene = scene) -> Floats:

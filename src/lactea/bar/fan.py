@@ -131,7 +131,7 @@ def _blur(nodes: Floats, sigma: float, seen: Floats) -> tuple[Floats, Floats]:
 
 def _bilinear(row: Floats, column: Floats, row_length: int) -> tuple[np.ndarray, Floats]:
     (down, i), (across, j) = np.modf(row), np.modf(column)
-    index = (i * row_length + j).astype(np.int32) + np.int32([0, 1, row_length, row_length + 1])[:, None]
+    index = np.add.outer([0, 1, row_length, row_length + 1], i * row_length + j).astype(np.int32)
     return index, np.stack(
         [(1 - down) * (1 - across), (1 - down) * across, down * (1 - across), down * across]
     )

@@ -23,6 +23,9 @@ RANGE = np.array([[0.03, 1e4], [300.0, 1e7], [3.0, 1e6], [5.0, 50.0]])
 _LEAST_GAIN = 0.5
 """A change of weights must raise the held-out ln likelihood by this much, so that noise does not steer."""
 
+_NEARLY_SYMMETRIC = 3e4
+"""Up to this weight, symmetry is raised unless the map objects: it is what fixes the depth of the light."""
+
 
 def equal_terms(scene: Scene, parametric: Galaxy, smoothing: Smoothing, pixels: int) -> Weights:
     """The weights at which each term equals the expected chi^2 / 2 for a test model (section 2.3).
@@ -97,6 +100,8 @@ def climb(
             found = predict(trial)
             scores[trial] = np.bincount(patch, log_likelihoods(data, found))
             gains = scores[trial] - scores[best]
-            if gains.sum() > max(_LEAST_GAIN, (change < 1) * gains.std() * np.sqrt(gains.size)):
+            error = max(_LEAST_GAIN, gains.std() * np.sqrt(gains.size))
+            presumed = name == "symmetry" and best.symmetry < _NEARLY_SYMMETRIC
+            if gains.sum() > (error if change < 1 else -error if presumed else _LEAST_GAIN):
                 best, predicted, improved = trial, found, True
     return best, {weights: float(each.sum()) for weights, each in scores.items()}, predicted

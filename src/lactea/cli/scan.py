@@ -28,5 +28,5 @@ def command(
         cluster: A Dask scheduler's address.
         workers: How many angles run at once on this machine.
     """
-    where = {"folder": output.out, "overwrite": output.overwrite, "cluster": cluster, "workers": workers}
-    return run(output, lambda: lactea.scan(map, angles=angles, **where, **keywords(data, model)))
+    options = keywords(data, model) | {"folder": output.out, "overwrite": output.overwrite}
+    return run(output, lambda: lactea.scan(map, angles=angles, cluster=cluster, workers=workers, **options))

@@ -68,7 +68,7 @@ def along(galaxy: Galaxy, l: ArrayLike, b: ArrayLike, rule: Nodes, reduce: Calla
     stars = galaxy.only("stars")
 
     def one_block(angles: Array) -> T:
-        return reduce(stars.density_xyz(*positions(galaxy.sun, *angles, rule.distance)))
+        return reduce(stars.density_xyz(*positions(galaxy.sun, angles[0], angles[1], rule.distance)))
 
     angles = jnp.stack([l.ravel(), b.ravel()])
     blocks = -(-count * rule.distance.size // _POINTS_PER_BLOCK)

@@ -205,13 +205,14 @@ def _map_input(source: MapSource, options: Options) -> MapInput:
             f"the region must reach 10 to 80 degrees in |l| and 5 to 40 in |b|, not {l:g} and {b:g}"
         )
     across, up = several_in_unit(options.crpix_shift, 2, "", "the CRPIX shift")
+    dust: Any = options.dust
     return MapInput(
         source,
         mask=options.mask,
         invert_mask=options.invert_mask,
         errors=options.errors,
         noise=None if options.noise is None else _within(options.noise, "mag", "the noise", 0.001, 2),
-        dust=options.dust if type(options.dust) in (list, tuple) else [options.dust],
+        dust=dust if type(dust) in (list, tuple) else [dust],
         zodiacal=options.zodiacal,
         beam=None
         if options.beam is None

@@ -118,7 +118,8 @@ def healpix_pixels(
         sums += np.bincount(parent, part[seen], coarse.npix)
         counts += np.bincount(parent, minlength=coarse.npix)
     kept = np.arange(coarse.npix) if index is None else np.flatnonzero(counts)
-    l, b = _galactic(*coarse.healpix_to_lonlat(kept), _HEALPIX_FRAMES[system])
+    lon, lat = coarse.healpix_to_lonlat(kept)
+    l, b = _galactic(lon, lat, _HEALPIX_FRAMES[system])
     return Pixels(l, b, sums[kept] / np.where(counts[kept] > 0, counts[kept], np.nan), value_unit)
 
 

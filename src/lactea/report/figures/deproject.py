@@ -146,10 +146,12 @@ def _cuts(cuts: Arrays, bar_angle: float) -> Plot:
     ]
     for axes, name, up, title in views:
         logs = np.log10(np.maximum(cuts[name], 1e-7 * cuts[name].max()))
-        levels = np.linspace(*np.percentile(logs, [8, 99.8]), 17)
+        levels = np.linspace(np.percentile(logs, 8), np.percentile(logs, 99.8), 17)
         filled = axes.contourf(cuts["x"], cuts[up], logs, levels, extend="both")
         axes.contour(filled, colors=BLACK, linewidths=0.25, linestyles="solid")
-        figure.colorbar(filled, ax=axes, label="log10 light", ticks=levels[::4], format="%.1f", shrink=0.8)
+        figure.colorbar(
+            filled, ax=axes, label="log10 light", ticks=levels[::4], format="{x:z.1f}", shrink=0.8
+        )
         axes.set(title=title, xlabel="x (kpc)", ylabel=f"{up} (kpc)", aspect="equal")
     towards = cuts["x"][-1] * np.array([np.cos(np.radians(bar_angle)), np.sin(np.radians(bar_angle))])
     for axes in grid[0]:

@@ -85,7 +85,7 @@ def _degeneracy(record: Record) -> Iterator[Plot]:
     figure, panels = subplots(1, 2, size=(9, 4.2), sharey=True)
     for axes, density, roughness in zip(panels, cuts["density"], cuts["S"], strict=True):
         image = _plane(axes, cuts["x"], density, cuts["density"][0], f"S = {roughness:.0f}")
-    figure.colorbar(image, ax=panels, label="log10 density", format="%.1f", shrink=0.85)
+    figure.colorbar(image, ax=panels, label="log10 density", format="{x:z.1f}", shrink=0.85)
     yield Plot("figure06", "Simulated. The smoothest and roughest deprojections, at z = 75 pc.", figure)
 
     yield _clump_panels(
@@ -97,7 +97,7 @@ def _by_start(runs: Rows) -> list[Rows]:
     return [list(rows) for _, rows in groupby(runs, lambda run: run["model"][:-1])]
 
 
-def _column(rows: Rows, key: str) -> Floats:
+def _column(rows: Rows, key: str) -> np.ndarray:
     return np.array([row[key] for row in rows])
 
 
@@ -144,7 +144,8 @@ def _angles(rows: Rows) -> Plot:
 
 def _plane(axes: Axes, x: Floats, density: Floats, scale: Floats, title: str) -> Any:
     """Contours of a cut, at the levels that suit `scale`."""
-    levels = np.linspace(*np.percentile(np.log10(scale), [2, 99.8]), 16)
+    low, high = np.percentile(np.log10(scale), [2, 99.8])
+    levels = np.linspace(low, high, 16)
     filled = axes.contourf(x, x, np.log10(density), levels, extend="both")
     axes.contour(filled, colors=BLACK, linewidths=0.25, linestyles="solid")
     axes.set(title=title, xlabel="x (kpc)", aspect="equal")
@@ -165,7 +166,7 @@ def _fingers(found: Arrays) -> Plot:
         bottom[i].set(xlabel="x (kpc)", aspect="equal")
         top[i].set_xlabel("")
     bottom[0].set_ylabel("y (kpc)")
-    figure.colorbar(density, ax=top, label="log10 density", format="%.1f", shrink=0.85)
+    figure.colorbar(density, ax=top, label="log10 density", format="{x:z.1f}", shrink=0.85)
     figure.colorbar(change, ax=bottom, label="ln (deprojection / its start)", shrink=0.85)
     caption = (
         "Simulated. The plane of each model. Without arms, their tangents' light becomes fingers to the Sun."

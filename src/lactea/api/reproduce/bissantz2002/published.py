@@ -48,7 +48,9 @@ def predictions(galaxy: Galaxy, weighed: Result) -> Part:
     ratio = {"ours": weighed["mass_to_light"], "paper": _MASS_TO_LIGHT}
     ratio["ratio"] = weighed["mass_to_light"].mean / _MASS_TO_LIGHT
     values = {"optical_depths": depths, "clump_differences": differences, "mass_to_light": ratio}
-    return Part(values, _tables(**values), arrays | {"clump": clump_curves({"bissantz2002": clump})})
+    return Part(
+        values, _tables(depths, differences, ratio), arrays | {"clump": clump_curves({"bissantz2002": clump})}
+    )
 
 
 def _measured(pair: tuple[float, float] | None) -> Summary | None:
