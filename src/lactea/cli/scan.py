@@ -28,5 +28,6 @@ def command(
         cluster: A Dask scheduler's address.
         workers: How many angles run at once on this machine.
     """
-    options = keywords(data, model) | {"folder": output.out, "overwrite": output.overwrite}
+    options = keywords(data, model)
+    options.update(folder=output.out, overwrite=output.overwrite)
     return run(output, lambda: lactea.scan(map, angles=angles, cluster=cluster, workers=workers, **options))
