@@ -48,6 +48,17 @@ def test_the_json_keys(combine):
         ("value,error,unit\n8.18,.03,kpc\n8280,30,pc\n8.15,.15,kpc\n7970,70,pc\n", [], 1, "kpc"),
         ("value,stat,sys\n8.18,.018,.024\n8.28,.03,\n8.15,.09,.12\n7.97,.07,0\n", [], 1, ""),
         ("value,error,err_minus,err_plus\n8.18,.03,,\n8.28,,-.03,.03\n8.15,.15,,\n7.97,.07,,\n", [], 1, ""),
+        *(
+            (f"value,{headings}\n8.18,.018,.024\n8.28,.03,\n8.15,.09,.12\n7.97,.07,0\n", [], 1, "")
+            for headings in ("err_stat,err_syst", "error,Sys. error", "sigma_stat,sigma_sys")
+        ),
+        ("value,stat,sys,error\n8.18,.018,.024,.03\n8.28,.03,,\n8.15,.09,.12,\n7.97,,,.07\n", [], 1, ""),
+        (
+            "value,sys,total\n8.18,.02,.03\n8.28,.01,.03\n8.15,.1,.15\n7.97,0,.07\n",
+            ["--column", "error=total"],
+            1,
+            "",
+        ),
         (CLEAN + "e,nonsense,\n", [f"--where=source={name}" for name in "abcd"], 1, ""),
     ],
 )
@@ -55,6 +66,18 @@ def test_other_layouts_give_the_same_result(combine, clean, text, options, facto
     found = combine(text, "--json", *options).json["result"]
     assert (found["mean"], found["sd"]) == pytest.approx((factor * clean.mean, factor * clean.sd), rel=1e-6)
     assert found["unit"] == unit
+
+
+def test_an_asymmetric_systematic_error(combine):
+    rows = combine("value,stat,sys_down,sys_up\n1,12,-5,9\n2,3,,\n", "--json").json["rows"]
+    assert [(row["error_minus"], row["error_plus"]) for row in rows] == [(13, 15), (3, 3)]
+
+
+@pytest.mark.parametrize(("value", "error"), [(12, 5), (5000, 1e4)])
+def test_a_row_that_says_nothing_changes_little(clean, value, error):
+    table = {"value": [8.18, 8.28, 8.15, 7.97, value], "error": [0.03, 0.03, 0.15, 0.07, error]}
+    found = lactea.combine(table, checks=False)["result"]
+    assert (found.low, found.high) == pytest.approx((clean.low, clean.high), abs=0.15 * clean.sd)
 
 
 def test_quantities():
@@ -86,6 +109,12 @@ def test_the_papers_rules_for_rows_without_errors(combine):
         ("value [kpc],error [s]\n1,0.1\n2,1\n", [], "cannot be converted to kpc"),
         ("value,error,unit\n1,0.1,kpc\n2,1,s\n", [], "row 2 (line 3), column 'unit': its unit, s, cannot"),
         ("value,error\n1 kpc,0.1\n2 s,1\n", [], "if that is a unit"),
+        ("value,error [%]\n70,2\n72,1\n", [], "relative errors are not read"),
+        ("value,error,sys [%]\n70,1,2\n72,1,1\n", [], "relative errors are not read"),
+        ("value_kpc,error_pc,unit\n8,30,kpc\n8100,30,pc\n", [], "give it different units"),
+        ("value,stat,sys,error\n1,3,4,3\n2,3,4,5\n", [], "yet is below its parts"),
+        ("value,stat,sys_plus\n1,3,4\n2,3,4\n", [], "need both sides"),
+        ("value,stat\n1,0\n2,3\n", [], "column 'stat': must be above zero"),
         ("value,error\n1e20,0.1\n1e20,1\n", [], "subtract a common offset"),
         ("value,error\n" + "1,1\n" * 10_001, [], "limit of 10,000"),
         (CLEAN, ["--range", "9", "7"], "the lower first"),

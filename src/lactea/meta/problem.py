@@ -15,6 +15,8 @@ Indices = NDArray[np.intp]
 MAX_INFLATION = 4.0
 """The default upper end of the flat prior on n (Licquia & Newman 2015, eq. 7)."""
 
+_VAGUE = 10.0  # times the median error
+
 
 @dataclass(frozen=True)
 class Block:
@@ -87,8 +89,12 @@ class Priors:
         """Priors made from the data's spread alone, so that they follow any shift or change of unit.
 
         The range also covers `reach`: all the values that shared assumptions could give the rows.
+        A very imprecise row lies far from the rest by chance. Its distance is discounted, or it would set
+        the scale, and so change the result, although it says nothing about the true value.
         """
-        scale = 2 * float(np.hypot(np.std(data.value, ddof=1), np.median(data.error)))
+        typical, offset = np.median(data.error), data.value - np.median(data.value)
+        slack = 3 * np.maximum(data.error - _VAGUE * typical, 0)
+        scale = 2 * float(np.hypot(np.std(data.value - np.clip(offset, -slack, slack), ddof=1), typical))
         return cls(float(reach.min()) - 3 * scale, float(reach.max()) + 3 * scale, scale)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from lactea.errors import InputError, suggest
+from lactea.io.measurements.parts import PARTS, part, refuse_relative, with_systematic
 from lactea.io.tables import KEEP, TEXT, Column, Rows, TableSource, read_table
 from lactea.io.tables.numbers import CellError, to_numbers
 from lactea.io.tables.units import conversion, standard_spelling
@@ -33,22 +34,13 @@ def _text(name: str, *aliases: str) -> Column:
 
 _COLUMNS = (
     Column("value", KEEP, aliases=("measurement", "estimate")),
-    _error("error", "err", "sigma", "uncertainty", "unc", "sd", "stat", "error_stat", "err_stat", "stat_err"),
+    _error("error", "err", "sigma", "uncertainty", "unc", "sd"),
     _error("error_minus", "err_minus", "minus", "sigma_minus", side="minus"),
     _error("error_plus", "err_plus", "plus", "sigma_plus", side="plus"),
     _text("source", "reference", "ref", "experiment", "study", "paper", "author", "authors", "name", "label"),
     _text("method", "technique"),
     _text("unit", "units"),
     _text("alternatives"),
-)
-# Not declared as an error of the value, which would be refused beside cells such as "8.2 ± 0.1".
-_SYSTEMATIC = Column(
-    "systematic",
-    KEEP,
-    aliases=("sys", "syst", "error_sys", "err_sys", "sys_err", "error_syst", "systematic_error"),
-    required=False,
-    allow_empty=True,
-    within=(0, np.inf),
 )
 
 
@@ -87,7 +79,7 @@ def read_measurements(
 ) -> Published:
     # A symmetric error that the user chose must not give way to asymmetric ones that were merely found.
     one_error = {"error", "error_minus", "error_plus"} & set(mapping or ()) == {"error"}
-    columns = [column for column in (*_COLUMNS, _SYSTEMATIC) if not (one_error and column.side)]
+    columns = [column for column in (*_COLUMNS, *PARTS) if not (one_error and column.side)]
     rows = read_table(source, columns, mapping=mapping, where=where, base=base)
     if len(rows) < 2:
         raise rows.error("there is only one row, and combining needs at least two")
@@ -96,16 +88,13 @@ def read_measurements(
     notes: list[str] = []
     names = rows["source"].tolist() if "source" in rows else [""] * len(rows)
     labels = [name or f"row {position + 1}" for name, position in zip(names, rows.positions, strict=True)]
+    refuse_relative(rows)
     minus, plus = _stated_errors(rows)
     if (lacking := np.isnan(plus)).any():
         minus[lacking] = plus[lacking] = _estimated_errors(rows, lacking, allowed=estimate_errors)
         notes.append(f"Errors were estimated for {listed(labels, lacking)}, which state none.")
-    if "systematic" in rows:
-        systematic = np.nan_to_num(_systematic(rows))
-        minus, plus = np.hypot(minus, systematic), np.hypot(plus, systematic)
-        notes.append(
-            f"The column '{rows.matches['systematic'].heading}' was added to the errors in quadrature."
-        )
+    minus, plus, added = with_systematic(rows, minus, plus)
+    notes += added
     unit, factor = _common_unit(rows)
     data = Measurements(rows["value"] * factor, minus * factor, plus * factor)
     _check_magnitudes(rows, data)
@@ -123,11 +112,12 @@ def listed(labels: Sequence[str], chosen: Any, most: int = 4) -> str:
 
 def _stated_errors(rows: Rows) -> tuple[Floats, Floats]:
     """NaN where a row has none. A row may give one error or two."""
-    for name in ("error", "error_minus", "error_plus"):
+    for name in ("error", "error_minus", "error_plus", "statistical"):
         if name in rows:
             rows.require(~(rows[name] <= 0), name, "must be above zero")
     nothing = np.full(len(rows), np.nan)
     error, minus, plus = (rows.columns.get(name, nothing) for name in ("error", "error_minus", "error_plus"))
+    error = np.where(np.isnan(error), part(rows, "statistical"), error)
     for name, side, other in (("error_minus", minus, plus), ("error_plus", plus, minus)):
         if name not in rows and not np.isnan(other).all():
             raise rows.error(
@@ -138,7 +128,7 @@ def _stated_errors(rows: Rows) -> tuple[Floats, Floats]:
 
 
 def _estimated_errors(rows: Rows, lacking: Any, *, allowed: bool) -> Floats:
-    column = next((name for name in ("error", "error_minus") if name in rows), None)
+    column = next((name for name in ("error", "error_minus", "statistical") if name in rows), None)
     if not allowed and column is None:
         raise rows.error(
             "no column for 'error', or for 'error_minus' and 'error_plus'; "
@@ -166,14 +156,6 @@ def _estimated_errors(rows: Rows, lacking: Any, *, allowed: bool) -> Floats:
     return np.array(errors)
 
 
-def _systematic(rows: Rows) -> Floats:
-    own, unit = rows.units["systematic"], rows.units["value"]
-    try:
-        return rows["systematic"] * conversion(own or unit, unit)
-    except ValueError as error:
-        raise rows.error(str(error), column="systematic") from None
-
-
 def _common_unit(rows: Rows) -> tuple[str, Floats]:
     """That of the values' heading, or else of the first row; and the factor that takes each row to it."""
     unit, factor = rows.units["value"], np.ones(len(rows))
@@ -187,6 +169,9 @@ def _common_unit(rows: Rows) -> tuple[str, Floats]:
             factor[same] = conversion(given, unit)
         except ValueError as error:
             raise rows.error(str(error), row=int(same.argmax()), column="unit") from None
+    for name in ("error", "error_minus", "error_plus", *(it.name for it in PARTS)):
+        if name in rows and rows.matches[name].given_unit not in ("", rows.matches["value"].given_unit):
+            rows.require(factor == 1, name, "the heading and the column of units give it different units")
     return unit, factor
 
 
