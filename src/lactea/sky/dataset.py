@@ -45,7 +45,7 @@ class Systematics(eqx.Module):
     ) -> Self:
         """Errors of rms `size` whose correlation is exp(-distance^2 / 2 length^2), or 1 without a length.
 
-        The patterns are the eigenvectors that hold the share `kept` of the variance, scaled to hold all of it.
+        The patterns are the eigenvectors with the share `kept` of the variance, scaled to hold all of it.
         """
         if length is None:
             return cls(np.full((1, len(positions)), size), relative)

@@ -1,0 +1,68 @@
+"""Results saved by earlier releases still open, whole. Never regenerate the files in stored/; add to them.
+
+The counts and maps behind them are simulated.
+"""
+
+import json
+import tomllib
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import lactea
+from lactea.api.models import open_recipe
+from lactea.api.problems import assemble
+from lactea.report.figures import KINDS
+
+FORMATS = sorted((Path(__file__).parent / "stored").iterdir())
+
+
+@pytest.fixture(params=FORMATS, ids=lambda folder: folder.name)
+def unpack(request, tmp_path):
+    def folder_of(kind):
+        with zipfile.ZipFile(request.param / f"{kind}.zip") as archive:
+            archive.extractall(tmp_path / kind)
+        return tmp_path / kind
+
+    return folder_of
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_it_opens_with_every_value_and_redraws(unpack, kind):
+    folder = unpack(kind)
+    result = lactea.load(folder)
+    assert json.loads(result.to_json()) == json.loads((folder / "result.json").read_text("utf-8"))
+    assert all(data == (folder / name).read_bytes() for name, data in result.files.items())
+    assert result.title in str(result)
+    assert "<table>" in result._repr_html_()
+    assert result.figures() or kind in ("field", "export")
+
+
+@pytest.mark.parametrize("kind", ["fit", "deproject", "scan"])
+def test_it_serves_as_a_model(unpack, kind):
+    model = lactea.load_model(unpack(kind), draws=3)
+    assert len(model.draws) == 3
+    assert 2e7 < model.galaxy.only("stars").density_xyz(8.0, 0.0, 0.0) < 3e8
+
+
+def test_it_serves_as_a_prior_or_a_component(unpack):
+    recipe = tomllib.loads(lactea.show("mcmillan2011"))
+    for disc in ("thin", "thick"):
+        recipe["components"][disc]["scale_height"] = {"prior": "uniform", "low": 0.05, "high": 3}
+    recipe["components"]["bulge"] = {"type": "deprojected", "result": str(unpack("deproject"))}
+    recipe["priors"] = {
+        "heights": {"type": "vertical", "result": str(unpack("vertical")), "scatter": 0.1},
+        "bulge_mass": {"type": "combine", "result": str(unpack("combine")), "quantity": "bulge.mass"},
+    }
+    priors = assemble(open_recipe(recipe)).problem.priors
+    assert np.exp(priors["heights"].mean[0]) == pytest.approx(0.22, abs=0.05)
+    assert priors["bulge_mass"].values[priors["bulge_mass"].log_density.argmax()] == pytest.approx(
+        9e9, rel=0.1
+    )
+
+
+def test_its_counts_can_be_fitted(unpack):
+    result = lactea.vertical(unpack("count"), profiles="sech", symmetries="symmetric", discs=1)
+    assert result["fits"][0]["parameters"]["z_sun"].mean == pytest.approx(0.02, abs=0.01)
