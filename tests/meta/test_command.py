@@ -73,7 +73,7 @@ def test_an_asymmetric_systematic_error(combine):
     assert [(row["error_minus"], row["error_plus"]) for row in rows] == [(13, 15), (3, 3)]
 
 
-@pytest.mark.parametrize(("value", "error"), [(12, 5), (5000, 1e4)])
+@pytest.mark.parametrize(("value", "error"), [(12, 5), (5000, 1e4), (8.2, 1e4)])
 def test_a_row_that_says_nothing_changes_little(clean, value, error):
     table = {"value": [8.18, 8.28, 8.15, 7.97, value], "error": [0.03, 0.03, 0.15, 0.07, error]}
     found = lactea.combine(table, checks=False)["result"]
@@ -115,6 +115,7 @@ def test_the_papers_rules_for_rows_without_errors(combine):
         ("value,stat,sys,error\n1,3,4,3\n2,3,4,5\n", [], "yet is below its parts"),
         ("value,stat,sys_plus\n1,3,4\n2,3,4\n", [], "need both sides"),
         ("value,stat\n1,0\n2,3\n", [], "column 'stat': must be above zero"),
+        ("value,error\n1,0.1\n1,0.1\n1,1e30\n", [], "times the smallest error"),
         ("value,error\n1e20,0.1\n1e20,1\n", [], "subtract a common offset"),
         ("value,error\n" + "1,1\n" * 10_001, [], "limit of 10,000"),
         (CLEAN, ["--range", "9", "7"], "the lower first"),

@@ -89,13 +89,16 @@ class Priors:
         """Priors made from the data's spread alone, so that they follow any shift or change of unit.
 
         The range also covers `reach`: all the values that shared assumptions could give the rows.
-        A very imprecise row lies far from the rest by chance. Its distance is discounted, or it would set
-        the scale, and so change the result, although it says nothing about the true value.
+        A very imprecise row says nothing of the true value, so it must not choose among the models. Its
+        distance from the rest is discounted, or it would set the scale; and the range covers its error
+        bar, or the flat model would explain it far better than any other.
         """
         typical, offset = np.median(data.error), data.value - np.median(data.value)
-        slack = 3 * np.maximum(data.error - _VAGUE * typical, 0)
-        scale = 2 * float(np.hypot(np.std(data.value - np.clip(offset, -slack, slack), ddof=1), typical))
-        return cls(float(reach.min()) - 3 * scale, float(reach.max()) + 3 * scale, scale)
+        excess = np.maximum(data.error - _VAGUE * typical, 0)
+        drawn_in = data.value - np.clip(offset, -3 * excess, 3 * excess)
+        scale = 2 * float(np.hypot(np.std(drawn_in, ddof=1), typical))
+        low, high = np.min(reach.T - excess), np.max(reach.T + excess)
+        return cls(float(low) - 3 * scale, float(high) + 3 * scale, scale)
 
 
 @dataclass(frozen=True)

@@ -193,6 +193,7 @@ def _with_priors(study: Study, options: Options) -> Study:
         priors["max_inflation"] = in_unit(options.max_inflation, "", "the largest n")
         if not 1.001 < priors["max_inflation"] <= 1e6:
             raise InputError(f"the largest n must be above 1 and at most 1e6, not {options.max_inflation}")
-    if np.ptp([*table.value, *(priors[end] for end in ("low", "high") if end in priors)]) > _WIDEST * finest:
-        raise InputError(f"the values and their range span more than {_WIDEST:g} times the smallest error")
+    ends = [priors[end] for end in ("low", "high") if end in priors]
+    if np.ptp([*(table.value - table.minus), *(table.value + table.plus), *ends]) > _WIDEST * finest:
+        raise InputError(f"the error bars and the range span more than {_WIDEST:g} times the smallest error")
     return replace(study, priors=priors)
