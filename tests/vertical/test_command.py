@@ -81,10 +81,13 @@ def test_dask_gives_the_same_result(counts):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs process groups")
 def test_ctrl_c_stops_the_workers_without_a_traceback(counts_file, tmp_path):
+    # A background job ignores Ctrl-C, and so would its children.
+    script = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
+    script += "from lactea.cli.main import main; main()"
     command = [
         sys.executable,
-        "-m",
-        "lactea",
+        "-c",
+        script,
         "vertical",
         counts_file,
         "--workers",
@@ -92,13 +95,7 @@ def test_ctrl_c_stops_the_workers_without_a_traceback(counts_file, tmp_path):
         "--out",
         tmp_path / "x",
     ]
-    with subprocess.Popen(
-        command,
-        stderr=subprocess.PIPE,
-        text=True,
-        start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job ignores it
-    ) as process:
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
         next(line for line in process.stderr if line.startswith("Fitting"))
         time.sleep(0.3)
         os.killpg(process.pid, signal.SIGINT)

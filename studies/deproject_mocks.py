@@ -1,7 +1,7 @@
 """How well `deproject` and `scan` recover simulated Galaxies whose bulges lie outside the parametric family.
 
-    python benchmarks/deproject_mocks.py density [--clump] [--bulges NAME ...]    about 30 s for each bulge
-    python benchmarks/deproject_mocks.py angles [--bulges NAME ...]               about 3 minutes for each
+    python studies/deproject_mocks.py density [--clump] [--bulges NAME ...]    about 30 s for each bulge
+    python studies/deproject_mocks.py angles [--bulges NAME ...]               about 3 minutes for each
 
 Maps have 0.076 mag of noise. Clump distances lie on Nataf et al.'s sight lines, with 0.026 mag of noise and a
 wrong zero point. Everything runs through the public functions, with their defaults but for the ensemble's
