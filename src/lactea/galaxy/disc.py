@@ -85,13 +85,15 @@ class SeparableDisc(Component):
             return jnp.sum(shares / (1 + x), axis=1), jnp.zeros_like(k)
         side = jnp.where(z < 0, -1.0, 1.0)
         depth = side * z * rates / self.scale_height
-        # (exp(-x depth) - exp(-depth)) / (1 - x), arranged to survive both x = 1 and overflow.
-        slower, gap = jnp.where(x < 1, x, 1.0), depth * jnp.where(x < 1, 1 - x, x - 1)
-        safe_gap = jnp.where(gap < 1e-5, 1.0, gap)
-        mean_decay = jnp.where(gap < 1e-5, 1 - gap / 2, (1 - jnp.exp(-safe_gap)) / safe_gap)
-        lag = depth * jnp.exp(-slower * depth) * mean_decay
+        # (exp(-x depth) - exp(-depth)) / (1 - x). Since x depth = k |z|, no exponential needs both axes.
+        of_layer, of_wave, gap = jnp.exp(-depth), jnp.exp(-k[:, None] * side * z), depth * (1 - x)
+        near = jnp.abs(gap) < 1e-3
+        small = jnp.where(near, gap, 0.0)
+        series = depth * of_layer * (1 + small * (1 / 2 + small * (1 / 6 + small / 24)))
+        lag = jnp.where(near, series, (of_wave - of_layer) / jnp.where(near, 1.0, 1 - x))
         scale = shares / (1 + x)
-        return jnp.sum(scale * (jnp.exp(-depth) + lag), axis=1), side * jnp.sum(scale * lag, axis=1)
+        lagged = jnp.sum(scale * lag, axis=1)
+        return scale @ of_layer + lagged, side * lagged
 
     def _mass_within(self, radius: Array) -> Array:
         x, weights = INWARD
