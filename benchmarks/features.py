@@ -39,13 +39,15 @@ def repeated(name, path, times):
 
 
 def fit(scale):
-    repeated("masers_reid2014", "masers.csv", scale)
-    velocities = repeated("terminal_malhotra1995_digitised", "terminal.csv", scale)
-    return Case(
-        f"mcmillan2011, {25 * scale} masers and {velocities:,} terminal velocities",
-        "fit mcmillan2011 --table masers=masers.csv --table terminal=terminal.csv",
-        "lactea.fit('mcmillan2011', tables={'masers': 'masers.csv', 'terminal': 'terminal.csv'})",
-    )
+    size = f"mcmillan2011, {25 * scale} masers and {85 * scale} terminal velocities"
+    if scale == 1:
+        return Case(size, "fit mcmillan2011", "lactea.fit('mcmillan2011')")
+    recipe = lactea.show("mcmillan2011")
+    for table in ("masers_reid2014", "terminal_malhotra1995_digitised"):
+        repeated(table, f"{table}.csv", scale)
+        recipe = recipe.replace(f'"{table}"', f'"{table}.csv"')
+    Path("larger.toml").write_text(recipe, "utf-8")
+    return Case(size, "fit larger.toml", "lactea.fit('larger.toml')")
 
 
 def fit_lactea2027(scale):
@@ -80,8 +82,13 @@ def combine(scale):
 
 
 def count(scale):
+    import numpy as np
+
     stars = 1_000_000 * scale
-    write_csv("stars.parquet", uniform(stars, l_deg=(0, 360), b_deg=(-90, 90), distance_kpc=(0.01, 0.6)))
+    l, sin_b, cube = uniform(stars, l=(0, 360), sin_b=(-1, 1), cube=(0, 0.6**3)).values()
+    write_csv(
+        "stars.parquet", {"l_deg": l, "b_deg": np.degrees(np.arcsin(sin_b)), "distance_kpc": np.cbrt(cube)}
+    )
     return Case(
         f"{stars:,} stars in Parquet",
         "count stars.parquet --sphere 0.5",
