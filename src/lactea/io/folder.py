@@ -69,13 +69,6 @@ def write_folder(folder: Path, files: Mapping[str, bytes], *, overwrite: bool) -
                 (staging / name).replace(folder / name)
 
 
-def write_file(path: Path, content: bytes) -> None:
-    """Write one file, such as a checkpoint, whole or not at all."""
-    with _staging(path.parent) as staging:
-        (staging / path.name).write_bytes(content)
-        (staging / path.name).replace(path)
-
-
 @contextmanager
 def _staging(folder: Path) -> Iterator[Path]:
     """A temporary folder inside `folder`, and so on the same disk."""
