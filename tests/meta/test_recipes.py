@@ -77,7 +77,7 @@ def test_a_common_factor_does_not_average_down_and_gives_a_smooth_density():
 
 
 def test_what_a_mass_model_needs():
-    result = combine({"nuisances": {"R0": {"mean": "8200 pc", "sd": 0.4, "power": 2, "assumed": 8}}})
+    result = combine({"nuisances": {"R0": {"mean": "8200 pc", "sd": "400 pc", "power": 2, "assumed": 8}}})
     assert (result["scaling"]["R0"]["reference"], result["scaling"]["R0"]["power"]) == pytest.approx(
         (8.2, 2), abs=0.01
     )
@@ -92,7 +92,9 @@ def test_what_a_mass_model_needs():
 
 
 def test_the_budget_with_a_new_sun_radius():
-    result = lactea.combine("licquia2015-mass", nuisances={"R0": (8360 * u.pc, 0.11)}, draws=60, checks=False)
+    result = lactea.combine(
+        "licquia2015-mass", nuisances={"R0": (8360 * u.pc, 0.11 * u.kpc)}, draws=60, checks=False
+    )
     budget = result["budget"]["best_model"]
     # The paper's section 5 tries this R0.
     assert (budget["disc"].sd, budget["total"].sd) == pytest.approx((0.5, 0.5), abs=0.05)
@@ -137,3 +139,9 @@ def test_a_stored_recipe_gives_the_same_result():
 def test_faults_in_a_recipe_are_named(recipe, options, message):
     with pytest.raises(lactea.InputError, match=message):
         combine(recipe, **options)
+
+
+@pytest.mark.parametrize("prior", [("8178 pc", "26"), (8178 * u.pc, 26)])
+def test_a_bare_sd_beside_a_mean_in_another_unit_is_refused(prior):
+    with pytest.raises(lactea.InputError, match='sd needs its unit too, as in "26 pc"'):
+        lactea.combine("licquia2015-mass", nuisances={"R0": prior})

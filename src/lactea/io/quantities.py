@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,24 @@ def in_unit(amount: Amount, unit: str, name: str) -> float:
     if math.isnan(value):
         raise InputError(f"{name} should be a number in {unit}, or carry a unit of that kind, not '{amount}'")
     return value
+
+
+def missing_unit(amounts: Mapping[str, Amount | None], unit: str) -> tuple[str, str] | None:
+    """The name of a bare number that stands beside one in another unit, and what to tell the user.
+
+    Beside "300 pc", a bare 50 could be meant in pc or in kpc. The amounts must be known to convert.
+    """
+    stated = {name: _stated_unit(it) for name, it in amounts.items() if hasattr(it, "unit") or it}
+    other = next((it for it in stated.values() if it and conversion(it, unit) != 1), None)
+    if other and (bare := next((name for name, it in stated.items() if not it), None)):
+        return bare, f'needs its unit too, as in "{amounts[bare]} {other}" or "{amounts[bare]} {unit}"'
+    return None
+
+
+def _stated_unit(amount: Amount) -> str:
+    if isinstance(amount, str) and (parts := _NUMBER_AND_UNIT.fullmatch(amount.translate(PLAIN_SIGNS))):
+        return parts[2]
+    return str(getattr(amount, "unit", ""))
 
 
 def several_in_unit(amounts: Sequence[Amount], size: int, unit: str, name: str) -> list[float]:

@@ -12,7 +12,7 @@ from lactea.errors import InputError, suggest
 from lactea.inference.priors import Prior
 from lactea.io.measurements import schema
 from lactea.io.measurements.table import Published
-from lactea.io.quantities import in_unit
+from lactea.io.quantities import in_unit, missing_unit
 from lactea.io.recipes import RecipeFile
 from lactea.io.tables import TEXT, Column, Rows, read_table
 from lactea.io.tables.units import conversion, standard_spelling
@@ -176,6 +176,9 @@ def _prior(section: schema.Uncertain, unit: str, *, positive: bool) -> Prior:
             raise InputError(f"a {kind} prior does not use '{key}'")
         else:
             numbers[key] = in_unit(given, "" if (kind, key) == ("log-normal", "sd") else unit, key)
+    with_units = {str(key): getattr(section, key) for key in numbers if (kind, key) != ("log-normal", "sd")}
+    if fault := missing_unit(with_units, unit):
+        raise InputError(" ".join(fault))
     if not all(map(math.isfinite, numbers.values())) or numbers.get("sd", 0) < 0:
         raise InputError("the prior's numbers must be finite, and its sd not negative")
     centre = numbers.get("mean", numbers.get("median", numbers.get("high", 0)))

@@ -9,6 +9,7 @@ from lactea.errors import InputError
 from lactea.galaxy.component import Parameter
 from lactea.inference.priors import Prior
 from lactea.io.models.schema import FreeNumber, Number, Setting
+from lactea.io.quantities import missing_unit
 from lactea.io.recipes import RecipeFile
 from lactea.io.tables.units import conversion
 from lactea.mass.parameters import Free
@@ -64,12 +65,8 @@ class Place:
             raise self.error(key, f"a bare number is in {unit}, so {value:g} looks like a slip; {advice}")
 
     def refuse_mixed_units(self, key: str, given: Mapping[str, Number | None], unit: str) -> None:
-        """Beside "300 pc", a bare 50 could be meant in pc or in kpc."""
-        stated = {name: _split(it)[1] if isinstance(it, str) else "" for name, it in given.items() if it}
-        other = next((it for it in stated.values() if it and conversion(it, unit) != 1), None)
-        if other and (bare := next((name for name, it in stated.items() if not it), None)):
-            message = f'needs its unit too, as in "{given[bare]} {other}"'
-            raise self.error(f"{key}.{bare}".lstrip("."), message)
+        if fault := missing_unit(given, unit):
+            raise self.error(f"{key}.{fault[0]}".lstrip("."), fault[1])
 
     def setting(self, key: str, given: Setting, declared: Parameter) -> float | Free:
         """In lactea's own units, where angles are radians although recipes give degrees."""
