@@ -138,7 +138,7 @@ def test_the_ensemble_has_the_posterior_variance_and_fits_the_map(solved):
     )
     variance = sum(map(np.vdot, force, pushed.moved(still, -1))) / 30
     draws = [ensemble.draw(scene, model, data, penalty, rng) for rng in np.random.default_rng(2).spawn(40)]
-    assert np.std([measured(it) for it in draws]) == pytest.approx(variance**0.5, rel=0.3)
+    assert np.std([measured(it) for it in draws]) == pytest.approx(variance**0.5, rel=0.25)
     moves = [np.sum((data.weights * (np.asarray(scene.predict(it)) - model.predicted)) ** 2) for it in draws]
     assert max(moves) < 0.05 * data.values.size
 
